@@ -1,0 +1,36 @@
+"""The classes of a task, and the label values that stand for them in users' files."""
+
+from dataclasses import dataclass
+
+IGNORE = 255
+"""The class number of padding and of ignored pixels, which count in no loss or score."""
+
+LabelValue = int | str
+"""A number, a colour written `#rrggbb`, or the name of a 3D Slicer segment."""
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    """Classes in the order of the network's outputs.
+
+    Attributes:
+      names: one name per class.
+      values: for each class, the label values that mean it. Masks are written with the first.
+      ignore: the label values that become `IGNORE`.
+      background: whether class 0 is background, which is left out of Dice terms and mean scores.
+      segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
+    """
+
+    names: tuple[str, ...]
+    values: tuple[tuple[LabelValue, ...], ...]
+    ignore: tuple[LabelValue, ...] = ()
+    background: bool = True
+    segment_order: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def foreground(self) -> range:
+        """The numbers of the classes that are scored."""
+        return range(int(self.background), len(self))

@@ -1,0 +1,1 @@
+"""From users' folders to training batches: find, check, plan, cache, sample and augment."""

@@ -1,0 +1,43 @@
+"""What the rest of the package needs to know of a labelled case, wherever it is stored."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from raunet_jax.classes import ClassTable
+from raunet_jax.geometry import Scan
+
+
+class Case(Protocol):
+    """One image with its labels."""
+
+    @property
+    def name(self) -> str:
+        """Unique within the data set."""
+
+    @property
+    def group(self) -> str:
+        """The patient or video. A group is never on both sides of a split."""
+
+    def stamp(self) -> str:
+        """Text that changes whenever the stored case does, found without reading its pixels."""
+
+    def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
+        """The image, and uint8 class numbers `[*spatial]` on the image's own grid."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The cases of a config, split.
+
+    Attributes:
+      modality: `"ct"` or `"other"` if the data set says which it is.
+    """
+
+    train: tuple[Case, ...]
+    validation: tuple[Case, ...]
+    test: tuple[Case, ...]
+    classes: ClassTable
+    modality: str | None = None
+    problems: tuple[str, ...] = ()

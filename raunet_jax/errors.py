@@ -1,0 +1,19 @@
+"""The errors that commands show to users as one message, without a traceback."""
+
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """A fault in a config, file or folder. The message names it, the cause and the remedy."""
+
+
+class RunError(RuntimeError):
+    """A run that cannot go on, such as one whose loss is no longer finite."""
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Raises one `InputError` that lists all of `problems`, if there are any."""
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        raise InputError("\n- ".join([f"{len(problems)} problems:", *problems]))

@@ -1,0 +1,76 @@
+"""Arrays that know where they lie in the patient."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel import orientations
+
+_RAS = orientations.axcodes2ornt("RAS")
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A pixel grid.
+
+    Attributes:
+      shape: `(height, width)` of a frame, or the three axes of a volume in its file's order.
+      affine: for a volume, the 4x4 matrix from voxel indices to RAS millimetres.
+    """
+
+    shape: tuple[int, ...]
+    affine: np.ndarray | None = None
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """Millimetres per voxel along each axis; ones for a frame."""
+        if self.affine is None:
+            return (1.0,) * len(self.shape)
+        return tuple(np.linalg.norm(self.affine[:3, :3], axis=0).tolist())
+
+    def canonical(self) -> "Geometry":
+        """The same grid with its axes ordered and flipped to lie closest to R, A and S."""
+        if self.affine is None:
+            return self
+        turn = orientations.io_orientation(self.affine)
+        shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
+        return Geometry(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape))
+
+    def to_canonical(self, array: np.ndarray) -> np.ndarray:
+        """A view of `array`, which lies on this grid, on the canonical one."""
+        if self.affine is None:
+            return array
+        return orientations.apply_orientation(array, orientations.io_orientation(self.affine))
+
+    def from_canonical(self, array: np.ndarray) -> np.ndarray:
+        """The inverse of `to_canonical`."""
+        if self.affine is None:
+            return array
+        turn = orientations.ornt_transform(_RAS, orientations.io_orientation(self.affine))
+        return orientations.apply_orientation(array, turn)
+
+    def same_grid(self, other: "Geometry") -> bool:
+        """Whether both hold the same voxels, in any axis order, to a tenth of a voxel."""
+        a, b = self.canonical(), other.canonical()
+        if a.shape != b.shape or a.affine is None or b.affine is None:
+            return a.shape == b.shape
+        corners = np.array(list(itertools.product(*[(0, n - 1) for n in a.shape], [1]))).T
+        return bool(np.abs(np.linalg.solve(a.affine, b.affine @ corners) - corners).max() < 0.1)
+
+    def __str__(self) -> str:
+        if self.affine is None:
+            return f"{self.shape[1]}x{self.shape[0]} pixels"
+        return (
+            f"{'x'.join(map(str, self.shape))} voxels of "
+            f"{'x'.join(f'{s:.4g}' for s in self.spacing)} mm, "
+            f"axes {''.join(orientations.aff2axcodes(self.affine))}, "
+            f"origin ({', '.join(f'{v:.2f}' for v in self.affine[:3, 3])})"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A frame or a volume: `array` is `[*geometry.shape, channels]`."""
+
+    array: np.ndarray
+    geometry: Geometry
