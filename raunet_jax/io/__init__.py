@@ -1,0 +1,32 @@
+"""Reading and writing frames, volumes, label maps and videos, on a disk or in a bucket."""
+
+from raunet_jax.io.frames import decode_frame
+from raunet_jax.io.images import read_image
+from raunet_jax.io.labels import decode_values, read_labels, read_values
+from raunet_jax.io.mapping import to_classes
+from raunet_jax.io.paths import is_clutter, kind, stamp, stem
+from raunet_jax.io.refusals import MAX_VOXELS
+from raunet_jax.io.values import LabelValues, array_values
+from raunet_jax.io.video import VideoReader, VideoWriter
+from raunet_jax.io.write import write_image, write_mask, write_probabilities
+
+__all__ = [
+    "MAX_VOXELS",
+    "LabelValues",
+    "VideoReader",
+    "VideoWriter",
+    "array_values",
+    "decode_frame",
+    "decode_values",
+    "is_clutter",
+    "kind",
+    "read_image",
+    "read_labels",
+    "read_values",
+    "stamp",
+    "stem",
+    "to_classes",
+    "write_image",
+    "write_mask",
+    "write_probabilities",
+]

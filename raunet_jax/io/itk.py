@@ -1,0 +1,62 @@
+"""NRRD, MetaImage and single DICOM files, through SimpleITK, which this module imports."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from raunet_jax.errors import InputError
+from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.io.refusals import compact_dtype, not_one_scan, volume_shape
+
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+class ItkFile:
+    """A file whose header has been read and found safe, and whose voxels have not.
+
+    Attributes:
+      geometry: the grid; a 2D file is a volume of one slice.
+      fields: the header's keys and values.
+    """
+
+    def __init__(self, file: Path, name: str, image_io: str) -> None:
+        self.name = name
+        self._reader = reader = sitk.ImageFileReader()
+        reader.SetImageIO(image_io)
+        reader.SetFileName(str(file))
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError as error:
+            if "number of domain axes" in str(error):
+                raise not_one_scan(name, "more axes than its space has") from error
+            raise
+        self.channels: int = reader.GetNumberOfComponents()
+        self.fields: dict[str, str] = {
+            key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()
+        }
+        self.geometry = Geometry(
+            volume_shape(name, reader.GetSize(), self.channels), self._affine()
+        )
+
+    def read(self) -> Scan:
+        """Decodes the voxels."""
+        try:
+            array = sitk.GetArrayFromImage(self._reader.Execute())
+        except RuntimeError as error:
+            if "bzip2 encoding not available" in str(error):
+                raise InputError(
+                    f"{self.name}: is compressed with bzip2. Save it with gzip or raw encoding."
+                ) from error
+            raise
+        array = array.reshape(*self.geometry.shape[::-1], self.channels).transpose(2, 1, 0, 3)
+        return Scan(array.astype(compact_dtype(self.name, array.dtype), copy=False), self.geometry)
+
+    def _affine(self) -> np.ndarray:
+        reader = self._reader
+        axes = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing()
+        rank = min(len(axes), 3)
+        affine = np.eye(4)
+        affine[:rank, :rank] = axes[:rank, :rank]
+        affine[:rank, 3] = reader.GetOrigin()[:rank]
+        return _LPS_TO_RAS @ affine
