@@ -7,6 +7,16 @@ import numpy as np
 from nibabel import orientations
 
 _RAS = orientations.axcodes2ornt("RAS")
+_TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, 1, 2.3], [-1, 0, 4.9], [-2.3, -4.9, 0]])
+"""A slight turn, so that rounding does not decide which way an axis at 45 degrees points."""
+
+
+def _orientation(affine: np.ndarray) -> np.ndarray:
+    """Each axis's nearest world axis and its sign, whatever order the axes are stored in."""
+    cosines = _TIE_BREAK @ (affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0))
+    axes = range(3)
+    nearest = max(itertools.permutations(axes), key=lambda to: np.abs(cosines[to, axes]).sum())
+    return np.column_stack([nearest, np.where(cosines[nearest, axes] < 0, -1, 1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +42,7 @@ class Geometry:
         """The same grid with its axes ordered and flipped to lie closest to R, A and S."""
         if self.affine is None:
             return self
-        turn = orientations.io_orientation(self.affine)
+        turn = _orientation(self.affine)
         shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
         return Geometry(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape))
 
@@ -40,13 +50,13 @@ class Geometry:
         """A view of `array`, which lies on this grid, on the canonical one."""
         if self.affine is None:
             return array
-        return orientations.apply_orientation(array, orientations.io_orientation(self.affine))
+        return orientations.apply_orientation(array, _orientation(self.affine))
 
     def from_canonical(self, array: np.ndarray) -> np.ndarray:
         """The inverse of `to_canonical`."""
         if self.affine is None:
             return array
-        turn = orientations.ornt_transform(_RAS, orientations.io_orientation(self.affine))
+        turn = orientations.ornt_transform(_RAS, _orientation(self.affine))
         return orientations.apply_orientation(array, turn)
 
     def same_grid(self, other: "Geometry") -> bool:
