@@ -7,7 +7,7 @@ Masks are written upright and carry no such tag.
 import io
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry, Scan
@@ -33,22 +33,22 @@ def decode_frame(data: bytes, name: str) -> Scan:
 
 
 def decode_mask(data: bytes, name: str) -> tuple[np.ndarray, list[int]]:
-    """An encoded mask's pixels as stored, and its flat RGB palette, which is empty if it has none."""
+    """An encoded mask's pixels as stored, and its flat RGB palette, if it has one."""
     with decoding(name):
-        image = _open(data, name)
-        if len(image.getbands()) > 1 and ";16" in str(image.tile):
+        file = _open(data, name)
+        if len(file.getbands()) > 1 and ";16" in str(file.tile):
             raise InputError(
                 f"{name}: has several channels of 16 bits, of which only the upper 8 can be read. "
                 "Save it as 16-bit grey or as 8-bit RGB."
             )
-        image = _upright(image)
+        image = _upright(file)
         if image.mode in ("CMYK", "YCbCr"):
             image = image.convert("RGB")
         pixels = np.asarray(image.convert("L")) // 255 if image.mode == "1" else np.asarray(image)
         return pixels, image.getpalette() or []
 
 
-def _open(data: bytes, name: str) -> Image.Image:
+def _open(data: bytes, name: str) -> ImageFile.ImageFile:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.UnidentifiedImageError:

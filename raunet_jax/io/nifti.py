@@ -2,9 +2,11 @@
 
 import math
 from pathlib import Path
+from typing import cast
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 from numpy.lib.recfunctions import structured_to_unstructured
 
@@ -24,7 +26,7 @@ def read_nifti(file: Path, name: str, channels: int | None = None) -> Scan:
         second = nibabel.Nifti2Header.may_contain_header(stream.read(540))
         stream.seek(0)
         image = (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(stream.fobj)
-        array = _voxels(image.dataobj, name, channels)
+        array = _voxels(cast(ArrayProxy, image.dataobj), name, channels)
         # gzip verifies its checksum only on reaching the end.
         while stream.read(2**20):
             pass
@@ -46,7 +48,7 @@ def write_nifti(
     image.to_filename(file)
 
 
-def _voxels(proxy: nibabel.arrayproxy.ArrayProxy, name: str, channels: int | None) -> np.ndarray:
+def _voxels(proxy: ArrayProxy, name: str, channels: int | None) -> np.ndarray:
     sizes = tuple(int(size) for size in proxy.shape)
     first_channel_axis = 3 if sizes[3:] == (channels,) else 4
     count = math.prod(sizes[first_channel_axis:])
