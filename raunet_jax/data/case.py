@@ -14,7 +14,7 @@ class Case(Protocol):
 
     @property
     def name(self) -> str:
-        """Unique within the data set."""
+        """Unique within the data set. It may hold slashes."""
 
     @property
     def group(self) -> str:
@@ -33,6 +33,7 @@ class Dataset:
 
     Attributes:
       modality: `"ct"` or `"other"` if the data set says which it is.
+      problems: faults of single cases, such as an image without a label. Those cases are left out.
     """
 
     train: tuple[Case, ...]

@@ -1,24 +1,71 @@
 """The `data` section of a config: where the cases are, and what their labels mean."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from raunet_jax.classes import LabelValue
+from raunet_jax.classes import IGNORE, LabelValue
 from raunet_jax.settings import Settings
+
+FIELD = re.compile(r"\{(\w+)\}")
+"""A field of a path pattern."""
+
+
+def _listed(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int) else value
+
+
+def _lower_colour(value: LabelValue) -> LabelValue:
+    is_colour = isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value)
+    return str(value).lower() if is_colour else value
+
+
+def _check_pattern(pattern: str) -> str:
+    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    if re.match(r"/|~/|\w+:/", pattern) or ".." in pattern.split("/"):
+        raise ValueError(f"{pattern!r} must be a path inside data.root, relative to it")
+    if "**" in pattern:
+        raise ValueError(f"{pattern!r}: ** is not supported; write a field for each folder level")
+    if not FIELD.search(pattern) or re.search("[{}]", FIELD.sub("", pattern)):
+        raise ValueError(
+            f"{pattern!r} needs a field, one word in braces, where the cases' paths differ, "
+            "as in '{group}/images/{name}.jpg'"
+        )
+    return pattern
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Value = Annotated[LabelValue, AfterValidator(_lower_colour)]
 
 
 class SplitSettings(Settings):
     """Which cases are kept out of training."""
 
-    validation: tuple[str, ...] | None = None
-    """Groups, cases or TFDS splits to validate on; `*` is a wildcard. Unset: fold `fold`."""
-    test: tuple[str, ...] = ()
-    """Groups, cases or TFDS splits that are neither trained nor validated on."""
+    validation: Names | None = None
+    """Groups, cases or splits to validate on; `*` is a wildcard and `[]` is no validation.
+    Unset: the data's own validation split, or else fold `fold`."""
+    test: Names | None = None
+    """Groups, cases or splits that are neither trained nor validated on.
+    Unset: the data's own test split, if it has one."""
     folds: int = Field(default=5, ge=2)
     """Folds over groups, unless the root has a `splits_final.json`."""
     fold: NonNegativeInt = 0
-    """The fold to validate on."""
+    """The fold to validate on, counted from 0."""
+
+    @model_validator(mode="after")
+    def _one_way_to_validate(self) -> Self:
+        if self.fold and self.validation is not None:
+            raise ValueError("fold has no effect while validation is set; set validation to null")
+        return self
 
 
 class TfdsSettings(Settings):
@@ -55,15 +102,73 @@ class DataSettings(Settings):
     manifest: str | None = None
     """A CSV file under `root` that lists the cases."""
     tfds: TfdsSettings | None = None
+    """A prepared TensorFlow Datasets data set under `root`."""
     phantoms: PhantomSettings | None = None
-    classes: dict[str, LabelValue | tuple[LabelValue, ...]] | None = None
+    """Synthetic cases. They need no `root`."""
+    classes: dict[str, Value | tuple[Value, ...]] | None = None
     """Each class's name and its label values. Unset: those that the data set declares."""
     background: str | None = "background"
     """Which of `classes` is the background; `null` if none is."""
-    ignore: tuple[LabelValue, ...] = ()
+    ignore: Annotated[tuple[Value, ...], BeforeValidator(_listed)] = ()
     """Label values that count in no loss or score."""
     segment_order: tuple[str, ...] = ()
     """Slicer segments from bottom to top, for files in which they overlap."""
     split: SplitSettings = SplitSettings()
+    """Which cases are kept out of training."""
     cache: str | None = None
     """The folder for preprocessed cases. Unset: the user's cache folder."""
+
+    @property
+    def image_patterns(self) -> tuple[str, ...]:
+        """`images` with one pattern per channel; empty for any other source."""
+        return _listed(self.images) or ()
+
+    @property
+    def class_values(self) -> dict[str, tuple[LabelValue, ...]]:
+        """`classes` with a tuple of values for every class; empty if it is unset."""
+        return {name: _listed(values) for name, values in (self.classes or {}).items()}
+
+    @field_validator("images", "labels")
+    @classmethod
+    def _patterns(cls, value: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if isinstance(value, tuple):
+            return tuple(map(_check_pattern, value)) or None
+        return None if value is None else _check_pattern(value)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        keys = ("images", "manifest", "tfds", "phantoms")
+        if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} each say where the cases are; keep one")
+        if self.phantoms and (self.classes or self.ignore or self.background != "background"):
+            raise ValueError("phantoms have their own classes; remove classes, background, ignore")
+        if (self.images is None) != (self.labels is None):
+            raise ValueError("images and labels go together; set both patterns or neither")
+        patterns = (*self.image_patterns, self.labels) if self.labels else ()
+        if len(set(patterns)) < len(patterns):
+            raise ValueError("the patterns of images and labels must all differ")
+        if len({frozenset(FIELD.findall(pattern)) for pattern in patterns}) > 1:
+            raise ValueError(
+                "images and labels are paired by their fields, so these patterns need the same "
+                f"ones: {', '.join(patterns)}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _one_meaning_per_value(self) -> Self:
+        if self.classes is not None and not 2 <= len(self.classes) <= IGNORE:
+            raise ValueError(
+                f"classes has {len(self.classes)} entries; it needs 2 to {IGNORE}, "
+                "counting the background"
+            )
+        meanings = dict.fromkeys(self.ignore, "ignore")
+        for name, values in self.class_values.items():
+            if not values:
+                raise ValueError(f"classes.{name} has no label value")
+            for value in values:
+                if meanings.setdefault(value, f"classes.{name}") != f"classes.{name}":
+                    raise ValueError(
+                        f"the label value {value!r} is in both {meanings[value]} and "
+                        f"classes.{name}; keep it in one"
+                    )
+        return self

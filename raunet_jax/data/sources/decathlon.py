@@ -1,0 +1,107 @@
+"""Folders of the Medical Segmentation Decathlon, and nnU-Net's raw folders."""
+
+import re
+from dataclasses import replace
+
+from etils import epath
+from pydantic import AliasChoices, BaseModel, Field
+
+from raunet_jax.classes import ClassTable
+from raunet_jax.data.sources.json_file import read_json
+from raunet_jax.data.sources.layout import Layout
+from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.patterns import Pattern
+from raunet_jax.errors import InputError
+
+DESCRIPTION = "dataset.json"
+
+
+class _Files(BaseModel):
+    images: list[str]
+    label: str
+
+
+class _Description(BaseModel):
+    labels: dict[str, int | list[int] | str] = {}
+    channels: dict[str, str] = Field({}, validation_alias=AliasChoices("channel_names", "modality"))
+    dataset: dict[str, _Files] = {}
+
+
+def decathlon_layout(part: str, numbered: int = 0) -> Layout:
+    """The layout of part `Tr` or `Ts`, whose images have `numbered` files, `_0000` onwards."""
+    ends = [f"_{channel:04d}" for channel in range(numbered)] or [""]
+    return Layout.of([f"images{part}/{{name}}{end}.*" for end in ends], f"labels{part}/{{name}}.*")
+
+
+def list_decathlon(root: epath.Path) -> Listing[FileCase]:
+    """The cases of `imagesTr`; and those of `imagesTs`, named `test/...`, that have labels."""
+    if not (root / DESCRIPTION).exists():
+        raise InputError(
+            f"{root} has no {DESCRIPTION}, so it is not a Decathlon or nnU-Net folder. Correct "
+            "data.root, or say where the cases are with data.images and data.labels, "
+            "data.manifest or data.tfds. `raunet init FOLDER` writes these for most folders."
+        )
+    description = read_json(root / DESCRIPTION, _Description)
+    if description.dataset:
+        train = Listing(
+            [
+                FileCase(name, name, tuple(root / p for p in files.images), root / files.label)
+                for name, files in description.dataset.items()
+            ]
+        )
+    else:
+        train = _list_part(root, "Tr", description)
+    if not train.cases and not train.problems:
+        raise InputError(f"{root} has a {DESCRIPTION}, but no cases in imagesTr and labelsTr.")
+    test = [
+        replace(case, name=f"test/{case.name}", group=f"test/{case.name}")
+        for case in _list_part(root, "Ts", description).cases
+    ]
+    stacked = len(description.channels) or None
+    return Listing(
+        [replace(c, channels=stacked) if len(c.images) == 1 else c for c in (*train.cases, *test)],
+        {case.name: "test" for case in test},
+        _classes(description),
+        _modality(description),
+        train.problems,
+    )
+
+
+def _list_part(root: epath.Path, part: str, description: _Description) -> Listing[FileCase]:
+    """Decathlon's images are named as their labels; nnU-Net's add a number to that name."""
+    numbered = len(description.channels) or 1
+    if next(Pattern(f"images{part}/{{name}}_0000.*").find(root), None) is None:
+        return decathlon_layout(part).list_cases(root)
+    listings = [decathlon_layout(part, n).list_cases(root) for n in (numbered, 0)]
+    return max(listings, key=lambda listing: len(listing.cases))
+
+
+def _classes(description: _Description) -> ClassTable | None:
+    """The declared classes. Regions overlap and name no single value, so they declare none."""
+    values: dict[str, list[int]] = {}
+    for key, entry in description.labels.items():
+        if isinstance(entry, str) and key.isdecimal():
+            values.setdefault(entry, []).append(int(key))
+            continue
+        entries = entry if isinstance(entry, list) else [entry]
+        if len(entries) != 1 or not str(entries[0]).isdecimal():
+            return None
+        values[key] = [int(entries[0])]
+    ignore = values.pop("ignore", [])
+    every = [value for numbers in values.values() for value in numbers]
+    if not any(every) or len(set(every)) < len(every):
+        return None
+    if 0 not in every + ignore:
+        values.setdefault("background", []).insert(0, 0)
+    names = sorted(values, key=lambda name: min(values[name]))
+    return ClassTable(
+        tuple(names), tuple(tuple(values[n]) for n in names), tuple(ignore), 0 not in ignore
+    )
+
+
+def _modality(description: _Description) -> str | None:
+    channels = description.channels.values()
+    if not channels:
+        return None
+    is_ct = all({"ct", "cta"} & set(re.findall("[a-z]+", name.lower())) for name in channels)
+    return "ct" if is_ct else "other"

@@ -1,0 +1,108 @@
+"""Which files of a folder are images and which are labels, and the cases that they form."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from etils import epath
+
+from raunet_jax.data.settings import DataSettings
+from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.names import some
+from raunet_jax.data.sources.patterns import Fields, Pattern, levels_of
+from raunet_jax.data.sources.splits import usual_split
+from raunet_jax.data.sources.tree import children
+from raunet_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The patterns of the images, one per channel, and of the labels."""
+
+    images: tuple[Pattern, ...]
+    label: Pattern
+
+    @classmethod
+    def of(cls, images: Sequence[str], label: str) -> "Layout":
+        return cls(tuple(map(Pattern, images)), Pattern(label))
+
+    @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        return (*self.images, self.label)
+
+    def role(self, path: epath.Path) -> tuple[Pattern | None, Fields]:
+        """The pattern that best fits the end of `path`, and its fields.
+
+        `a_mask.png` fits both `{name}.png` and `{name}_mask.png`, and belongs to the second.
+        Another suffix is no bar, since new images need not have the format of the old.
+        """
+        levels = levels_of(path)
+        fitting = [(p, fields) for p in self.patterns if (fields := p.match(levels)) is not None]
+        if not fitting:
+            return None, {}
+        return max(fitting, key=lambda f: (f[0].allows_suffix(path), f[0].literals, f[0].suffix))
+
+    def list_cases(self, root: epath.Path) -> Listing[FileCase]:
+        """The cases under `root`, paired by their fields."""
+        found: dict[frozenset[tuple[str, str]], dict[Pattern, list[epath.Path]]] = defaultdict(dict)
+        for pattern in self.patterns:
+            for path in pattern.find(root):
+                role, fields = self.role(path)
+                if role is pattern:
+                    found[frozenset(fields.items())].setdefault(pattern, []).append(path)
+        labelled = {dict(key).get("split") for key in found if self.label in found[key]}
+        cases, splits, problems = [], {}, []
+        for key, files in found.items():
+            fields = dict(key)
+            split = fields.get("split")
+            if usual_split(split) == "test" and split not in labelled:
+                continue  # Public test sets come without labels.
+            if problem := self._problem(root, fields, files):
+                problems.append(problem)
+                continue
+            name = self.images[0].case_name(fields)
+            images = tuple(files[pattern][0] for pattern in self.images)
+            cases.append(FileCase(name, fields.get("group", name), images, files[self.label][0]))
+            if split:
+                splits[name] = split
+        return Listing(cases, splits, problems=problems)
+
+    def _problem(
+        self, root: epath.Path, fields: Fields, files: dict[Pattern, list[epath.Path]]
+    ) -> str | None:
+        present = next(iter(files.values()))[0]
+        for pattern in self.patterns:
+            what = "label" if pattern is self.label else "image"
+            if pattern not in files:
+                what = "image channel" if what == "image" and len(self.images) > 1 else what
+                return (
+                    f"{present} has no {what}: nothing matches {root / pattern.fill(fields)}. "
+                    "Add that file, or move this one away."
+                )
+            if len(files[pattern]) > 1:
+                return (
+                    f"{some(files[pattern])} all match {pattern.text!r} as the {what} of one case. "
+                    f"Keep one, or make data.{what}s tell them apart with a suffix or a field."
+                )
+        return None
+
+
+def settings_layout(settings: DataSettings | None) -> Layout | None:
+    """The layout of `data.images` and `data.labels`, if they are set."""
+    if settings is None or settings.labels is None:
+        return None
+    return Layout.of(settings.image_patterns, settings.labels)
+
+
+def list_patterns(root: epath.Path, layout: Layout) -> Listing[FileCase]:
+    """The cases of `layout`, refusing a pattern that matches nothing at all."""
+    listing = layout.list_cases(root)
+    for pattern in () if listing.cases else layout.patterns:
+        if next(pattern.find(root), None) is None:
+            key = "labels" if pattern is layout.label else "images"
+            raise InputError(
+                f"data.{key}: nothing under {root} matches {pattern.text!r}. That folder holds "
+                f"{some(path.name for path in children(root)) or 'nothing'}. Check data.root and "
+                "the pattern; `raunet init FOLDER` works out the patterns of most folders."
+            )
+    return listing

@@ -1,0 +1,66 @@
+"""What a source of cases hands over, before classes and splits are settled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.classes import ClassTable
+from raunet_jax.data.case import Case
+from raunet_jax.geometry import Scan
+
+
+class StoredCase(Case, Protocol):
+    """A case whose label values can be seen before their classes are known."""
+
+    def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
+        """The labels as they are stored."""
+
+
+@dataclass(frozen=True)
+class FileCase:
+    """A case that is stored as one image file per channel and a label file.
+
+    Attributes:
+      channels: how many a single image file is declared to hold on its fourth axis.
+    """
+
+    name: str
+    group: str
+    images: tuple[epath.Path, ...]
+    label: epath.Path
+    channels: int | None = None
+
+    def stamp(self) -> str:
+        return "\n".join(io.stamp(path) for path in (*self.images, self.label))
+
+    def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
+        scan = io.read_image(self.images, channels=self.channels)
+        labels, _ = io.read_labels(self.label, classes, like=scan.geometry)
+        return scan, labels
+
+    def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
+        return io.read_values(self.label, segment_order)
+
+
+C = TypeVar("C", bound=StoredCase, covariant=True)
+
+
+@dataclass(frozen=True)
+class Listing(Generic[C]):
+    """The cases of a source, and what it says of them.
+
+    Attributes:
+      splits: for each case name, the source's own split, such as `train`, if it has one.
+      classes: the classes that the source declares.
+      problems: faults of single cases, which are not among `cases`.
+    """
+
+    cases: Sequence[C]
+    splits: Mapping[str, str] = field(default_factory=dict)
+    classes: ClassTable | None = None
+    modality: str | None = None
+    problems: Sequence[str] = ()
