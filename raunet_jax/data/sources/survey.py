@@ -11,16 +11,15 @@ from raunet_jax.data.sources.names import quoted
 from raunet_jax.errors import InputError
 from raunet_jax.io.values import SMEARED
 
+C = TypeVar("C")
 T = TypeVar("T")
 _EMPTY = {0, "#000000"}
 
 
-def read_sample(
-    cases: Sequence[StoredCase], limit: int, read: Callable[[StoredCase], T]
-) -> list[T]:
+def read_sample(cases: Sequence[C], limit: int, read: Callable[[C], T]) -> list[T]:
     """`read` of up to `limit` evenly spread cases. Bad files are passed over unless all are bad."""
 
-    def attempt(case: StoredCase) -> T | InputError:
+    def attempt(case: C) -> T | InputError:
         try:
             return read(case)
         except InputError as error:
