@@ -1,0 +1,86 @@
+"""Layers of any rank that the networks share."""
+
+from typing import TypeVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from raunet_jax.ops.conv import conv, conv_transpose
+
+M = TypeVar("M", bound=nn.Module)
+
+
+def rematerialised(block: type[M], remat: bool) -> type[M]:
+    """With `remat`, `block(x, train, ...)` recomputes its activations in the backward pass."""
+    return nn.remat(block, static_argnums=(2,)) if remat else block
+
+
+class Conv(nn.Module):
+    """A convolution, or a transposed one. The default padding keeps the size at stride 1."""
+
+    features: int
+    taps: int
+    stride: int = 1
+    padding: int | None = None
+    transposed: bool = False
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = (*[self.taps] * (x.ndim - 2), x.shape[-1], self.features)
+        init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # As in PyTorch.
+        kernel = self.param("kernel", init, shape).astype(x.dtype)
+        padding = (self.taps - 1) // 2 if self.padding is None else self.padding
+        apply = conv_transpose if self.transposed else conv
+        y = apply(x, kernel, stride=self.stride, padding=padding)
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+        return y
+
+
+class BatchNorm(nn.Module):
+    """Batch norm over the global batch, with float32 statistics.
+
+    The running statistics keep 90% of their value at each step, as PyTorch's do.
+    """
+
+    axis_name: str | None = None
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+        shape = x.shape[-1:]
+        scale = self.param("scale", nn.initializers.ones, shape)
+        bias = self.param("bias", nn.initializers.zeros, shape)
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        running_var = self.variable("batch_stats", "var", jnp.ones, shape)
+        mean, var, wide = running_mean.value, running_var.value, x.astype(jnp.float32)
+        if train and not self.is_initializing():
+            moments = jnp.stack([v.reshape(-1, *shape).mean(0) for v in (wide, wide * wide)])
+            if self.axis_name is not None:
+                moments = jax.lax.pmean(moments, self.axis_name)
+            mean, var = moments[0], jnp.maximum(moments[1] - moments[0] ** 2, 0)
+            running_mean.value = 0.9 * running_mean.value + 0.1 * mean
+            running_var.value = 0.9 * running_var.value + 0.1 * var
+        return ((wide - mean) * (scale * jax.lax.rsqrt(var + 1e-5)) + bias).astype(x.dtype)
+
+
+class ConvBlock(nn.Module):
+    """`Conv`, batch norm and ReLU."""
+
+    features: int
+    taps: int
+    stride: int = 1
+    padding: int | None = None
+    transposed: bool = False
+    use_bias: bool = True
+    relu: bool = True
+    axis_name: str | None = None
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+        shape = self.features, self.taps, self.stride, self.padding
+        x = Conv(*shape, self.transposed, self.use_bias, name="conv")(x)
+        x = BatchNorm(self.axis_name, name="norm")(x, train)
+        # The barrier stops XLA from computing the block again inside each of its consumers.
+        return jax.lax.optimization_barrier(nn.relu(x) if self.relu else x)

@@ -1,0 +1,72 @@
+"""RAUNet (Ni et al., ICONIP 2019, arXiv 1909.10360)."""
+
+import functools
+from typing import Literal
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from raunet_jax.models.attention import AAM
+from raunet_jax.models.layers import Conv, ConvBlock, rematerialised
+from raunet_jax.models.resnet import ResNet34
+from raunet_jax.ops.pyramid import crop, pad_to_multiple
+
+
+class DecoderBlock(nn.Module):
+    """Narrows to a quarter of the channels, doubles the size, and widens to `features`."""
+
+    features: int
+    axis_name: str | None = None
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+        block = functools.partial(ConvBlock, axis_name=self.axis_name)
+        narrow = x.shape[-1] // 4
+        x = block(narrow, 1, name="narrow")(x, train)
+        x = block(narrow, 4, 2, transposed=True, name="up")(x, train)
+        return block(self.features, 1, name="widen")(x, train)
+
+
+class RAUNet(nn.Module):
+    """A ResNet34 encoder and a decoder that takes in its stages through attention.
+
+    Attributes:
+      attention: `"aam"`, or `"none"` for a plain sum, which is the paper's BaseNet.
+      project: see `AAM`.
+
+    >>> model, images = RAUNet(num_classes=11), jnp.zeros((1, 544, 960, 3))
+    >>> logits, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), images)
+    >>> logits.shape
+    (1, 544, 960, 11)
+    """
+
+    num_classes: int
+    attention: Literal["aam", "none"] = "aam"
+    project: bool = False
+    axis_name: str | None = None
+    remat: bool = False
+
+    @nn.compact
+    def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
+        chex.assert_rank(images, 4)
+        chex.assert_type(images, float)
+        if self.attention not in ("aam", "none"):
+            raise ValueError(f"attention must be 'aam' or 'none', not {self.attention!r}")
+        decoder = rematerialised(DecoderBlock, self.remat)
+        encoder = ResNet34(self.axis_name, self.remat, name="encoder")
+        *skips, x = encoder(pad_to_multiple(images, 32), train)
+
+        for i, low in enumerate(reversed(skips)):
+            x = decoder(low.shape[-1], self.axis_name, name=f"decoder{i}")(x, train)
+            if self.attention == "aam":
+                x = AAM(self.project, self.axis_name, name=f"attention{i}")(x, low, train)
+            else:
+                x = x + low
+        x = decoder(64, self.axis_name, name="decoder3")(x, train)
+
+        x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))
+        x = nn.relu(Conv(32, 3, padding=0, name="head_conv")(x))
+        logits = Conv(self.num_classes, 2, padding=1, name="logits")(x)
+        return crop(logits, images.shape[1:-1]).astype(jnp.float32)

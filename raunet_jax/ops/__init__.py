@@ -1,0 +1,1 @@
+"""Numerical kernels. All code for one kind of hardware lives here."""

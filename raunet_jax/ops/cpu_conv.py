@@ -1,0 +1,134 @@
+"""Convolutions of rank 2 and 3, rewritten as the forms that XLA runs fast on a CPU.
+
+Those are the matrix product and the stride-1 convolution in 2D. Strides move into the channels,
+and a volume's first axis moves into the batch.
+"""
+
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from raunet_jax.ops.cpu_planar import Padding, planar_conv
+
+# Winograd's F(4, 3): four outputs of a three-tap filter from six products in place of twelve.
+_INPUT = (
+    (4, 0, -5, 0, 1, 0),
+    (0, -4, -4, 1, 1, 0),
+    (0, 4, -4, -1, 1, 0),
+    (0, -2, -1, 2, 1, 0),
+    (0, 2, -1, -2, 1, 0),
+    (0, 4, 0, -5, 0, 1),
+)
+_FILTER = (
+    (1 / 4, 0, 0),
+    (-1 / 6, -1 / 6, -1 / 6),
+    (-1 / 6, 1 / 6, -1 / 6),
+    (1 / 24, 1 / 12, 1 / 6),
+    (1 / 24, -1 / 12, 1 / 6),
+    (0, 0, 1),
+)
+_OUTPUT = ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1))
+
+_WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its compilation time.
+
+
+def conv(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> jax.Array:
+    """See `ops.conv.conv`."""
+    rank, taps = x.ndim - 2, kernel.shape[0]
+    if stride == 1:
+        return _unit_stride(x, kernel, ((padding, padding),) * rank)
+    if taps == 1 and padding == 0:
+        return x[:, *[slice(None, None, stride)] * rank] @ kernel[(0,) * rank]
+    steps = -(-taps // stride)
+    cells = [(n + 2 * padding - taps) // stride + steps for n in x.shape[1:-1]]
+    x = _space_to_depth(_frame(x, padding, [n * stride for n in cells]), stride)
+    kernel = _frame(jnp.moveaxis(kernel, -1, 0), 0, [steps * stride] * rank)
+    kernel = jnp.moveaxis(_space_to_depth(kernel, stride), 0, -1)
+    return _unit_stride(x, kernel, ((0, 0),) * rank)
+
+
+def conv_transpose(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> jax.Array:
+    """See `ops.conv.conv_transpose`."""
+    rank, taps = x.ndim - 2, kernel.shape[0]
+    steps = -(-taps // stride)
+    kernel = _frame(jnp.moveaxis(kernel, -2, 0), 0, [steps * stride] * rank)
+    kernel = jnp.flip(jnp.moveaxis(_space_to_depth(kernel, stride), 0, -2), range(rank))
+    y = _depth_to_space(_unit_stride(x, kernel, ((steps - 1, steps - 1),) * rank), stride)
+    return _frame(y, -padding, [(n - 1) * stride + taps - 2 * padding for n in x.shape[1:-1]])
+
+
+def _unit_stride(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    taps, (cin, cout) = kernel.shape[0], kernel.shape[-2:]
+    if taps == 1 and not padding[0][0]:
+        return x @ kernel.reshape(cin, cout)
+    # Under `shard_map`, a custom gradient needs the kernel to vary over the axes that x does.
+    kernel = kernel + lax.full_like(x, 0, shape=())
+    pixels = x.size // cin
+    if (
+        taps == 3
+        and x.dtype == jnp.float32
+        and min(cin, cout) >= 8
+        and pixels >= 2 * max(cin, cout)  # Otherwise transforming the kernel costs more.
+        and pixels * kernel.size >= _WINOGRAD_PRODUCTS
+    ):
+        return _winograd(x, kernel, padding)
+    if x.ndim == 4:
+        return planar_conv(x, kernel, padding)
+    x = jnp.pad(x, ((0, 0), padding[0], (0, 0), (0, 0), (0, 0)))
+    depth = x.shape[1] - taps + 1
+    shifts = jnp.concatenate([x[:, i : i + depth] for i in range(taps)], -1)
+    return _slicewise(shifts, jnp.concatenate(list(kernel), -2), padding[1:])
+
+
+def _slicewise(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Convolves each slice `x[b, i]` with a kernel of one rank less."""
+    if x.ndim == 4:
+        return planar_conv(x, kernel[None], ((0, 0), *padding))
+    y = planar_conv(x.reshape(-1, *x.shape[2:]), kernel, padding)
+    return y.reshape(*x.shape[:2], *y.shape[1:])
+
+
+def _winograd(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Applies F(4, 3) along the first spatial axis, and convolves along the others."""
+    batch, size, *rest = x.shape
+    out = size + sum(padding[0]) - 2
+    tiles = -(-out // 4)
+    x = _frame(x.reshape(batch, size, -1), padding[0][0], [4 * tiles + 4])
+    x = x.reshape(batch, tiles + 1, 4, -1)
+    rows = [x[:, i // 4 : i // 4 + tiles, i % 4] for i in range(6)]
+    products = [
+        _slicewise(a.reshape(batch, tiles, *rest), b, padding[1:])
+        for a, b in zip(_mix(_INPUT, rows), _mix(_FILTER, list(kernel)), strict=True)
+    ]
+    y = jnp.stack(_mix(_OUTPUT, [p.reshape(batch, tiles, -1) for p in products]), 2)
+    return y.reshape(batch, 4 * tiles, *products[0].shape[2:])[:, :out]
+
+
+def _mix(matrix: Sequence[Sequence[float]], terms: Sequence[jax.Array]) -> list[jax.Array]:
+    rows = [[t if m == 1 else m * t for m, t in zip(r, terms, strict=True) if m] for r in matrix]
+    return [sum(row[1:], row[0]) for row in rows]
+
+
+def _frame(x: jax.Array, before: int, shape: Sequence[int]) -> jax.Array:
+    """Shifts the spatial axes by `before`, then pads or crops their ends to `shape`."""
+    widths = [(before, n - before - m, 0) for n, m in zip(shape, x.shape[1:-1], strict=True)]
+    return lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), *widths, (0, 0, 0)])
+
+
+def _space_to_depth(x: jax.Array, stride: int) -> jax.Array:
+    batch, *shape, channels = x.shape
+    cells, rank = [n // stride for n in shape], len(shape)
+    x = x.reshape(batch, *[n for cell in cells for n in (cell, stride)], channels)
+    x = x.transpose(0, *range(1, 2 * rank, 2), *range(2, 2 * rank + 1, 2), 2 * rank + 1)
+    return x.reshape(batch, *cells, -1)
+
+
+def _depth_to_space(x: jax.Array, stride: int) -> jax.Array:
+    batch, *cells, channels = x.shape
+    rank = len(cells)
+    x = x.reshape(batch, *cells, *[stride] * rank, channels // math.prod([stride] * rank))
+    x = x.transpose(0, *[1 + i + j for i in range(rank) for j in (0, rank)], 2 * rank + 1)
+    return x.reshape(batch, *[n * stride for n in cells], -1)

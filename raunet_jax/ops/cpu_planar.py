@@ -1,0 +1,86 @@
+"""Stride-1 convolution in 2D, with a weight gradient that suits a CPU."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+Padding = tuple[tuple[int, int], ...]
+_Pair = tuple[jax.Array, jax.Array]
+
+_BLOCK_PIXELS = 1024  # Few enough that a block and its shifted copies stay in the cache.
+
+
+def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
+
+
+def _weight_gradient(
+    x: jax.Array, g: jax.Array, taps: tuple[int, ...], padding: Padding
+) -> jax.Array:
+    """Sums over blocks of pixels, each one matrix product that serves every tap.
+
+    The left factor stacks the row shifts of `x`, the right one the column shifts of `g`.
+    """
+    (kh, kw), ((top, bottom), (left, _)) = taps, padding
+    (batch, _, width, cin), (_, height, out_width, cout) = x.shape, g.shape
+    bands = min(height, max(1, height * width // _BLOCK_PIXELS))
+    bands = next((b for b in range(bands, max(1, bands // 2) - 1, -1) if height % b == 0), bands)
+    rows = -(-height // bands)
+    bands = -(-height // rows)
+    fit = max(1, _BLOCK_PIXELS // (rows * width))
+    images = max(n for n in range(1, fit + 1) if batch % n == 0)
+    if bands > 1:
+        spare = bands * rows - height
+        x = jnp.pad(x, ((0, 0), (top, bottom + spare), (0, 0), (0, 0)))
+        g = jnp.pad(g, ((0, 0), (0, spare), (0, 0), (0, 0)))
+
+    def pad(a: jax.Array, axis: int, before: int, size: int) -> jax.Array:
+        widths = [(0, 0, 0)] * 4
+        widths[axis] = (before, size - before - a.shape[axis], 0)
+        return lax.pad(a, jnp.zeros((), a.dtype), widths)
+
+    def block(i: jax.Array | int) -> jax.Array:
+        start = (i // bands * images, i % bands * rows, 0, 0)
+        xb = lax.dynamic_slice(
+            x, start, (images, rows + kh - 1 if bands > 1 else x.shape[1], width, cin)
+        )
+        gb = lax.dynamic_slice(g, start, (images, rows, out_width, cout))
+        xs = [pad(xb, 1, (0 if bands > 1 else top) - r, rows) for r in range(kh)]
+        gs = [pad(gb, 2, c - left, width) for c in range(kw)]
+        return lax.dot_general(
+            jnp.concatenate(xs, -1).reshape(-1, kh * cin),
+            jnp.concatenate(gs, -1).reshape(-1, kw * cout),
+            (((0,), (0,)), ((), ())),
+        )
+
+    blocks = batch // images * bands
+    if blocks == 1:
+        total = block(0)
+    else:
+        zero = lax.full_like(x, 0, shape=(kh * cin, kw * cout))
+        total = lax.fori_loop(0, blocks, lambda i, total: total + block(i), zero)
+    return total.reshape(kh, cin, kw, cout).transpose(0, 2, 1, 3)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def planar_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Correlates `[batch, h, w, in]` with `[kh, kw, in, out]`."""
+    return _forward(x, kernel, padding)
+
+
+def _fwd(x: jax.Array, kernel: jax.Array, padding: Padding) -> tuple[jax.Array, _Pair]:
+    return _forward(x, kernel, padding), (x, kernel)
+
+
+def _bwd(padding: Padding, saved: _Pair, g: jax.Array) -> _Pair:
+    x, kernel = saved
+    taps = kernel.shape[:2]
+    full = tuple((k - 1 - lo, k - 1 - hi) for k, (lo, hi) in zip(taps, padding, strict=True))
+    dx = _forward(g, kernel[::-1, ::-1].swapaxes(2, 3), full)
+    return dx, _weight_gradient(x, g, taps, padding)
+
+
+planar_conv.defvjp(_fwd, _bwd)

@@ -1,0 +1,36 @@
+"""Gaussian smoothing between grids, as one non-negative matrix per axis."""
+
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+REACH = 5.0
+"""Kernels end at this many standard deviations."""
+
+
+def gaussian_matrix(sigma: float, size: int, source: int, target: int) -> np.ndarray:
+    """`[target, source]` weights that smooth an axis of `size` voxels, with reflecting edges.
+
+    The input divides the axis evenly into `source` cells, and the output into `target` cells.
+    `sigma` is in voxels.
+    """
+    centres = (np.arange(target) + 0.5) * source / target - 0.5
+    sigma *= source / size
+    radius = math.ceil(REACH * sigma)
+    taps = np.rint(centres).astype(int)[:, None] + np.arange(-radius, radius + 1)
+    weights = np.exp(-0.5 * ((taps - centres[:, None]) / sigma) ** 2)
+    weights /= weights.sum(1, keepdims=True)
+    taps %= 2 * source
+    cells = np.minimum(taps, 2 * source - 1 - taps) + source * np.arange(target)[:, None]
+    matrix = np.bincount(cells.ravel(), weights.ravel(), target * source)
+    return matrix.reshape(target, source).astype(np.float32)
+
+
+def separable(x: jax.Array, matrices: Sequence[jax.Array]) -> jax.Array:
+    """Applies one `[new, old]` matrix along each axis of `x`."""
+    for matrix in reversed(matrices):
+        x = jnp.tensordot(matrix, x, (1, x.ndim - 1), precision="highest")
+    return x

@@ -1,0 +1,42 @@
+"""Linear steps between scales of `[batch, *spatial, channels]`.
+
+Cell `j` of the coarser scale covers cells `2j` and `2j + 1` of the finer one, at any size.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def pad_to_multiple(x: jax.Array, multiple: int) -> jax.Array:
+    """Pads the end of each spatial axis with zeros."""
+    return jnp.pad(x, [(0, 0), *[(0, -n % multiple) for n in x.shape[1:-1]], (0, 0)])
+
+
+def crop(x: jax.Array, shape: Sequence[int]) -> jax.Array:
+    """The inverse of `pad_to_multiple`."""
+    return x[:, *map(slice, shape)]
+
+
+def downsample(x: jax.Array) -> jax.Array:
+    """Halves each spatial axis, rounding up, by averaging."""
+    for axis, size in enumerate(x.shape[1:-1], 1):
+        covers = np.arange((size + 1) // 2)[:, None] == np.arange(size) // 2
+        x = _along(covers / covers.sum(1, keepdims=True), x, axis)
+    return x
+
+
+def upsample(x: jax.Array, shape: Sequence[int]) -> jax.Array:
+    """Interpolates linearly to `shape`, the shape that `downsample` was given."""
+    for axis, size in reversed(list(enumerate(shape, 1))):
+        cells = np.arange(x.shape[axis])
+        position = np.clip(np.arange(size) / 2 - 0.25, 0, cells[-1])
+        x = _along(np.maximum(0, 1 - np.abs(position[:, None] - cells)), x, axis)
+    return x
+
+
+def _along(matrix: np.ndarray, x: jax.Array, axis: int) -> jax.Array:
+    y = jnp.tensordot(jnp.asarray(matrix, x.dtype), x, (1, axis), precision="highest")
+    return jnp.moveaxis(y, 0, axis)

@@ -1,0 +1,49 @@
+"""Sampling an image, its labels and its weights at the same points, on the device."""
+
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from raunet_jax.classes import IGNORE
+
+
+def warp(
+    image: jax.Array, labels: jax.Array, weights: jax.Array | None, points: Sequence[jax.Array]
+) -> tuple[jax.Array, jax.Array, jax.Array | None]:
+    """Interpolates linearly at `points`, one array of coordinates per axis.
+
+    A point gets the label that has the most weight among its neighbours, which keeps outlines
+    smooth. Outside the arrays, labels are `IGNORE` and the rest is 0.
+    """
+    lows = [jnp.floor(p) for p in points]
+    indices, shares, insides = [], [], []
+    for corner in itertools.product((0, 1), repeat=len(points)):
+        index, share, inside = jnp.int32(0), jnp.float32(1), jnp.bool_(True)
+        for p, low, upper, size in zip(points, lows, corner, labels.shape, strict=True):
+            cell = low.astype(jnp.int32) + upper
+            index = index * size + jnp.clip(cell, 0, size - 1)
+            share *= p - low if upper else 1 - (p - low)
+            inside &= (cell >= 0) & (cell < size)
+        indices.append(index)
+        shares.append(share)
+        insides.append(inside)
+
+    def neighbours(array: jax.Array, outside: int) -> list[jax.Array]:
+        flat = array.reshape(labels.size, -1)
+        return [
+            jnp.where(inside[..., None], flat.at[index].get(mode="promise_in_bounds"), outside)
+            for index, inside in zip(indices, insides, strict=True)
+        ]
+
+    def linear(array: jax.Array) -> jax.Array:
+        parts = [s[..., None] * v for s, v in zip(shares, neighbours(array, 0), strict=True)]
+        return sum(parts[1:], parts[0])
+
+    candidates = [label[..., 0] for label in neighbours(labels, IGNORE)]
+    winner, most = candidates[0], jnp.float32(0)
+    for label in candidates:
+        votes = sum(s * (label == other) for s, other in zip(shares, candidates, strict=True))
+        winner, most = jnp.where(votes > most, label, winner), jnp.maximum(votes, most)
+    return linear(image), winner, None if weights is None else linear(weights)[..., 0]
