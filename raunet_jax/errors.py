@@ -11,6 +11,14 @@ class RunError(RuntimeError):
     """A run that cannot go on, such as one whose loss is no longer finite."""
 
 
+class Stopped(RunError):
+    """A run that was told to stop by the signal `number`, and has saved its state."""
+
+    def __init__(self, step: int, number: int) -> None:
+        super().__init__(f"Stopped and saved at step {step}. Run the same command to resume.")
+        self.step, self.number = step, number
+
+
 def raise_problems(problems: Sequence[str]) -> None:
     """Raises one `InputError` that lists all of `problems`, if there are any."""
     if len(problems) == 1:

@@ -1,6 +1,10 @@
 """The base of every section of a config."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
+Shape = Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)]
 
 
 class Settings(BaseModel):

@@ -1,0 +1,10 @@
+# RAUNet from random weights, on a synthetic eye with instruments. Needs no download.
+data:
+  phantoms: {kind: instruments, count: 200, shape: [64, 96]}
+  split: {validation: ["synthetic_01*"], test: ["synthetic_02*"]}
+
+model: {name: raunet, weights: null}
+augment: {spatial_share: 0, mirror: [0, 1], intensity_share: 0}
+loss: {name: cel_dice, alpha: 0.5}
+optimiser: {learning_rate: 3e-3, warmup_steps: 10}
+train: {steps: 200, batch_size: 4}

@@ -1,0 +1,174 @@
+"""Checkpoints: trees of arrays saved by Orbax, numbered by step, and verified when read.
+
+`<folder>/<step>/state` is an ordinary Orbax checkpoint. `<folder>/<step>/record.json`, which holds
+its checksum, is written last and removed first: a step without one does not exist.
+"""
+
+import contextlib
+import json
+import tempfile
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
+
+import jax
+import numpy as np
+from etils import epath
+from flax import traverse_util
+from orbax.checkpoint import v1 as ocp
+
+from raunet_jax.errors import InputError, RunError
+from raunet_jax.io.paths import is_remote
+from raunet_jax.io.staging import local_output
+from raunet_jax.progress import console
+
+_RECORD = "record.json"
+
+
+def flatten(tree: Any) -> dict[str, Any]:
+    """The leaves of any pytree, by their paths, as in `params/encoder/stem/conv/kernel`."""
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def fill(template: Any, saved: Any) -> Any:
+    """The arrays of `saved`, in the structure of `template`."""
+    leaves = flatten(saved)
+    return jax.tree.map_with_path(lambda path, _: leaves[_name(path)], template)
+
+
+class Checkpoints:
+    """The checkpoints in one folder, of which the newest `keep` are kept."""
+
+    def __init__(self, folder: epath.PathLike, keep: int = 1) -> None:
+        self.folder, self._keep = epath.Path(folder), keep
+
+    def steps(self) -> list[int]:
+        """The complete checkpoints, oldest first."""
+        found = self.folder.iterdir() if self.folder.exists() else []
+        return sorted(int(p.name) for p in found if p.name.isdigit() and (p / _RECORD).exists())
+
+    def save(self, step: int, tree: Any, **notes: Any) -> None:
+        """Writes NumPy arrays, and `notes` that suit JSON, then removes the surplus."""
+        target, leaves = self.folder / str(step), flatten(tree)
+        nested = traverse_util.unflatten_dict(leaves, sep="/")
+        try:
+            self._remove(target)
+            with _staged(target / "state", upload=True) as local, _alone():
+                ocp.save(local, nested)
+            with local_output(target / _RECORD) as draft:
+                draft.write_text(json.dumps({"checksum": _checksum(leaves), **notes}))
+            kept = {str(s) for s in [s for s in self.steps() if s <= step][-self._keep :]}
+            for other in list(self.folder.iterdir()):
+                if other.name.isdigit() and other.name not in kept:
+                    self._remove(other)
+        except Exception as error:  # Orbax's storage layer reports a full disk as a ValueError.
+            raise RunError(
+                f"The checkpoint {target} could not be written: {_first_line(error)}. Check the "
+                "free space there, and run the same command to resume."
+            ) from error
+
+    def newest(self) -> tuple[int, dict, dict] | None:
+        """The step, arrays and notes of the newest sound checkpoint; `None` if there is none.
+
+        Raises:
+          InputError: if there are checkpoints, and all are damaged.
+        """
+        steps = self.steps()
+        for step in reversed(steps):
+            source = self.folder / str(step)
+            try:
+                notes = json.loads((source / _RECORD).read_bytes())
+                with _staged(source / "state", upload=False) as local, _alone():
+                    tree = ocp.load(local)
+                if _checksum(flatten(tree)) != notes.pop("checksum"):
+                    raise ValueError("its checksum is wrong")
+            except Exception as error:  # Damage can surface from any layer under Orbax.
+                console.print(f"Passing over the damaged checkpoint {source}: {_first_line(error)}")
+            else:
+                return step, tree, notes
+        if steps:
+            raise InputError(
+                f"Every checkpoint in {self.folder} is damaged. Restore it from a copy."
+            )
+        return None
+
+    def _remove(self, step_folder: epath.Path) -> None:
+        (step_folder / _RECORD).unlink(missing_ok=True)
+        if step_folder.exists():
+            step_folder.rmtree()
+
+
+class BackgroundSaver:
+    """Saves one checkpoint at a time on a thread. A failure is raised by the next call."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._pending: list[Future] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        self._thread.shutdown()
+        if error_type is None:
+            self.check()
+
+    def save(self, checkpoints: Checkpoints, step: int, tree: Any, **notes: Any) -> None:
+        """Starts `checkpoints.save`. It waits if two saves are under way already."""
+        while len(self._pending) >= 2:
+            self._pending.pop(0).result()
+        self._pending.append(self._thread.submit(checkpoints.save, step, tree, **notes))
+
+    def check(self) -> None:
+        """Raises the error of a save that has failed."""
+        while self._pending and self._pending[0].done():
+            self._pending.pop(0).result()
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+
+
+def _checksum(leaves: dict[str, Any]) -> int:
+    checksum = 0
+    for name in sorted(leaves):
+        checksum = zlib.crc32(name.encode(), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(leaves[name]).data, checksum)
+    return checksum
+
+
+def _alone() -> ocp.Context:
+    """Every host holds the whole state, so one reads or writes it without waiting for others."""
+    context, host = ocp.Context(), jax.process_index()
+    context.multiprocessing.primary_host = host
+    context.multiprocessing.active_processes = {host}
+    return context
+
+
+@contextlib.contextmanager
+def _staged(folder: epath.Path, upload: bool) -> Iterator[epath.Path]:
+    """`folder`, or a local stand-in for one in a bucket, copied there or from there."""
+    if not is_remote(folder):
+        yield folder.resolve()
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        local = epath.Path(scratch) / folder.name
+        if not upload:
+            _copy_tree(folder, local)
+        yield local
+        if upload:
+            _copy_tree(local, folder)
+
+
+def _copy_tree(source: epath.Path, target: epath.Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for child in source.iterdir():
+        if child.is_dir():
+            _copy_tree(child, target / child.name)
+        else:
+            child.copy(target / child.name, overwrite=True)

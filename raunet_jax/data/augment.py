@@ -1,0 +1,108 @@
+"""Augmentation on the device: from a box that the host cut out to a patch to train on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from raunet_jax.classes import IGNORE
+from raunet_jax.data.recipe import AugmentSettings
+from raunet_jax.ops.warp import warp
+
+Patches = tuple[jax.Array, jax.Array, jax.Array | None]
+"""Images, labels, and weights if there are any."""
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    """A pure function of a batch of boxes. All randomness comes from the seed and `index`.
+
+    Attributes:
+      spacing: of the boxes' voxels, so that rotations are rigid in the patient.
+    """
+
+    settings: AugmentSettings
+    patch: Sequence[int]
+    spacing: Sequence[float]
+    seed: int
+
+    @property
+    def box(self) -> tuple[int, ...]:
+        """The smallest box that holds the patch however it is moved."""
+        s, half = self.settings, (np.array(self.patch) - 1) / 2
+        if not s.spatial_share:
+            return tuple(self.patch)
+        radius = np.linalg.norm(half * self.spacing)
+        angle = np.arccos(half * self.spacing / radius) - np.radians(s.rotation)
+        reach = radius * np.cos(np.maximum(angle, 0)) / self.spacing * (1 + s.zoom)
+        return tuple(np.ceil(2 * (reach + s.shift * np.array(self.patch)) + 3).astype(int).tolist())
+
+    def __call__(self, batch: Mapping[str, jax.Array]) -> Patches:
+        return jax.vmap(self._sample)(batch)
+
+    def _sample(self, sample: Mapping[str, jax.Array]) -> Patches:
+        key = jax.random.fold_in(jax.random.key(self.seed), sample["index"])
+        spatial, intensity = jax.random.split(key)
+        points = self._points(spatial, sample["centre"])
+        image, labels, weights = warp(
+            sample["image"], sample["labels"], sample.get("weights"), points
+        )
+        if self.settings.intensity_share:
+            changed = _change_intensity(intensity, image, self.settings)
+            image = jnp.where(labels[..., None] == IGNORE, image, changed)
+        return image, labels, weights
+
+    def _points(self, key: jax.Array, centre: jax.Array) -> list[jax.Array]:
+        """Where in the box each pixel of the patch lies."""
+        s, rank = self.settings, len(self.patch)
+        draws = jax.random.uniform(key, (11,), minval=-1)
+        moved = jnp.abs(draws[0]) < s.spatial_share
+        angle, zoom, shift = draws[1] * moved, draws[2] * moved, draws[3 : 3 + rank] * moved
+        flip = (draws[6 : 6 + rank] < 0) & np.isin(range(rank), s.mirror)
+        turn = _rotation(angle * np.radians(s.rotation), draws[9:], rank)
+        aspect = np.array(self.spacing) / np.array(self.spacing)[:, None]
+        matrix = turn * aspect * (1 + s.zoom) ** zoom * jnp.where(flip, -1, 1)
+        centre += shift * s.shift * np.array(self.patch)
+        grid = jnp.meshgrid(
+            *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
+        )
+        return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+
+
+def _rotation(angle: jax.Array, draws: jax.Array, rank: int) -> jax.Array:
+    """Rodrigues's formula, about an axis that two draws in [-1, 1] place evenly on the sphere."""
+    z, turn = (draws[0], jnp.pi * draws[1]) if rank == 3 else (1.0, 0.0)
+    x, y = jnp.sqrt(1 - z * z) * jnp.cos(turn), jnp.sqrt(1 - z * z) * jnp.sin(turn)
+    axis, cross = jnp.array([x, y, z]), jnp.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    return (cos * jnp.eye(3) + sin * cross + (1 - cos) * axis * axis[:, None])[:rank, :rank]
+
+
+def _change_intensity(key: jax.Array, x: jax.Array, s: AugmentSettings) -> jax.Array:
+    amounts, noise = jax.random.split(key)
+    chance, draws = jax.random.uniform(amounts, (2, 6 + x.shape[-1]), minval=-1)
+    chosen = jnp.abs(chance[:6]) < s.intensity_share
+    blur, gamma, contrast, brightness, grain, saturation = draws[:6] * chosen
+    if s.blur:
+        x += s.blur * jnp.abs(blur) * (_blurred(x) - x)
+    if s.gamma:
+        low, span = x.min(), jnp.ptp(x) + 1e-6
+        x = low + span * (jnp.maximum(x - low, 0) / span) ** (1 + s.gamma) ** gamma
+    if s.contrast:
+        x += ((1 + s.contrast) ** contrast - 1) * (x - x.mean())
+    if s.colour:
+        x += ((1 + s.colour) ** (2 * saturation) - 1) * (x - x.mean(-1, keepdims=True))
+        x += s.colour * draws[6:] * chosen[5]
+    if s.noise:
+        x += s.noise * grain * jax.random.normal(noise, x.shape)
+    return x + s.brightness * brightness
+
+
+def _blurred(x: jax.Array) -> jax.Array:
+    for axis in range(x.ndim - 1):
+        rows = jnp.moveaxis(x, axis, 0)
+        edged = jnp.concatenate([rows[:1], rows, rows[-1:]])
+        x = jnp.moveaxis((edged[:-2] + 2 * rows + edged[2:]) / 4, 0, axis)
+    return x

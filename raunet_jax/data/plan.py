@@ -1,0 +1,119 @@
+"""The preprocessing of a model, planned from its training cases and saved with it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from raunet_jax.data.recipe import PreprocessSettings
+from raunet_jax.data.survey import Summary
+from raunet_jax.errors import InputError
+from raunet_jax.settings import Settings
+
+_AIR = -800  # Hounsfield units
+_IMAGENET = ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375))
+
+
+class Window(Settings):
+    """A fixed intensity scale of one channel."""
+
+    low: float
+    high: float
+    mean: float
+    std: float
+
+
+class Levels(Settings):
+    """How one channel of the training scans looked, to tell a scan on another scale."""
+
+    spread: float
+    """The least distance between a scan's 0.5th and 99.5th percentiles."""
+    tissue: tuple[float, float]
+    """The range of the scans' 90th percentiles."""
+
+
+class Plan(Settings):
+    """All that prediction must repeat of training's preprocessing."""
+
+    channels: int
+    normalise: Literal["ct", "case", "imagenet"]
+    windows: tuple[Window, ...] = ()
+    levels: tuple[Levels, ...] = ()
+    spacing: tuple[float, ...] | None = None
+    size: tuple[int, ...] | None = None
+
+    @property
+    def rank(self) -> int:
+        """2 for frames, 3 for volumes."""
+        return 2 if self.spacing is None else 3
+
+    def shape(self, shape: Sequence[int], spacing: Sequence[float]) -> tuple[int, ...]:
+        """The shape, after preprocessing, of a scan with this canonical shape and spacing."""
+        if self.size is not None:
+            return self.size
+        exact = np.multiply(shape, spacing) / self.spacing
+        return tuple(max(1, round(n)) for n in exact)
+
+    def __str__(self) -> str:
+        if self.size is not None:
+            grid = f"frames resized to {self.size[1]}x{self.size[0]}"
+        else:
+            grid = f"volumes resampled to {'x'.join(f'{s:.4g}' for s in self.spacing or ())} mm"
+        ranges = ", ".join(f"{w.low:.4g} to {w.high:.4g}" for w in self.windows)
+        scale = {
+            "ct": f"clipped to {ranges} and standardised as CT",
+            "case": "each standardised by its own mean and deviation",
+            "imagenet": "standardised as ImageNet was",
+        }
+        return f"{grid}, {scale[self.normalise]}"
+
+
+def make_plan(
+    summaries: Sequence[Summary], settings: PreprocessSettings, modality: str | None
+) -> Plan:
+    """Fills in what `settings` leave open, from the summaries of the training cases."""
+    frames = len(summaries[0].shape) == 2
+    levels = np.array([s.levels for s in summaries])
+    channels = levels.shape[1]
+    if frames and settings.spacing:
+        raise InputError("preprocess.spacing is for volumes; for frames, set preprocess.size.")
+    if not frames and settings.size:
+        raise InputError("preprocess.size is for frames; for volumes, set preprocess.spacing.")
+    holds_air = channels == 1 and np.median(levels[:, 0, 0]) < _AIR
+    is_ct = modality == "ct" or (modality is None and holds_air)
+    normalise = settings.normalise or ("imagenet" if frames else "ct" if is_ct else "case")
+    if normalise == ("ct" if frames else "imagenet"):
+        kind = "frames" if frames else "volumes"
+        raise InputError(f"preprocess.normalise cannot be {normalise} for {kind}; remove it.")
+
+    fields: dict = {"channels": channels, "normalise": normalise}
+    if frames:
+        fields["size"] = settings.size or _median([s.shape for s in summaries], 0)
+    else:
+        fields["spacing"] = settings.spacing or _median([s.spacing for s in summaries], 4)
+    if normalise == "imagenet":
+        pairs = _IMAGENET * (channels // 3)
+        fields["windows"] = [Window(low=0, high=255, mean=m, std=s) for m, s in pairs]
+    if normalise == "ct":
+        fields["windows"] = [_window(summaries, channel) for channel in range(channels)]
+        fields["levels"] = [
+            Levels(spread=(high - low).min(), tissue=(tissue.min(), tissue.max()))
+            for low, tissue, high in levels.transpose(1, 2, 0)
+        ]
+    return Plan(**fields)
+
+
+def _median(rows: Sequence[Sequence[float]], digits: int) -> list[float]:
+    return np.median(rows, axis=0).round(digits).tolist()
+
+
+def _window(summaries: Sequence[Summary], channel: int) -> Window:
+    values = np.concatenate([s.foreground[channel] for s in summaries])
+    low, high = np.percentile(values, [0.5, 99.5])
+    if low == high:
+        raise InputError(
+            f"The foreground of the training cases has the one intensity {low:g}, so it sets no "
+            "CT window. Set preprocess.normalise to case."
+        )
+    values = values.clip(low, high)
+    return Window(low=low, high=high, mean=values.mean(), std=values.std())

@@ -1,0 +1,116 @@
+"""Preprocessed training cases on disk, from which patches are read without loading a scan."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from raunet_jax.classes import ClassTable
+from raunet_jax.data.cache import entry_key, map_cases
+from raunet_jax.data.case import Case
+from raunet_jax.data.plan import Plan
+from raunet_jax.data.preprocess import preprocess_image, preprocess_labels
+from raunet_jax.data.recipe import EntropySettings
+from raunet_jax.entropy import multiscale_entropy
+from raunet_jax.errors import InputError, raise_problems
+from raunet_jax.io.staging import local_output
+from raunet_jax.parallel import map_across_hosts
+
+_CENTRES = 2000
+_WEIGHT_SCALE = 1024  # Lifts the faint weights far from the foreground into float16's range.
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    """A case in the cache, as `.npy` files.
+
+    Attributes:
+      files: `image` (float16), `labels` (uint8), `centres` (for each class, flat indices of its
+        pixels drawn at random, or -1) and perhaps `weights` (float16, on a common scale).
+      classes: the classes that it holds.
+    """
+
+    name: str
+    files: dict[str, Path]
+    shape: tuple[int, ...]
+    classes: tuple[int, ...]
+
+    def open(self, part: str) -> np.ndarray:
+        """Maps one of `files`. Its pages leave the process when the array is dropped."""
+        return np.load(self.files[part], mmap_mode="r")
+
+
+def prepare_cases(
+    cases: Sequence[Case],
+    classes: ClassTable,
+    plan: Plan,
+    entropy: EntropySettings | None,
+    cache: Path,
+) -> list[PreparedCase]:
+    """Builds what the cache lacks. Each file appears whole or not at all, so a kill loses little.
+
+    Hosts first build a share each, which is all of the work if they have the cache in common.
+    """
+    prepare = functools.partial(_prepare, classes=classes, plan=plan, entropy=entropy, cache=cache)
+
+    def attempt(case: Case) -> str | None:
+        try:
+            prepare(case)
+        except InputError as error:
+            return f"{case.name}: {error}"
+        return None
+
+    faults = map_across_hosts(lambda share: map_cases(attempt, share, "Preprocessing"), cases)
+    raise_problems([fault for fault in faults if fault])
+    return map_cases(prepare, cases, "Opening the cache")
+
+
+def _prepare(
+    case: Case, classes: ClassTable, plan: Plan, entropy: EntropySettings | None, cache: Path
+) -> PreparedCase:
+    key = entry_key(case, classes, plan.model_dump())
+    files = {part: cache / f"{key}.{part}.npy" for part in ("image", "labels", "centres")}
+    if not all(map(_is_whole, files.values())):
+        scan, labels = case.read(classes)
+        labels = preprocess_labels(labels, scan.geometry, plan)
+        _save(files["image"], preprocess_image(scan, plan))
+        _save(files["labels"], labels)
+        _save(files["centres"], _centres(labels, len(classes)))
+    labels = np.load(files["labels"], mmap_mode="r")
+    if entropy is not None:
+        files["weights"] = cache / f"{entry_key(case, classes, key, entropy)}.weights.npy"
+        if not _is_whole(files["weights"]):
+            weights = np.asarray(multiscale_entropy(labels, len(classes), sigmas=entropy.sigmas))
+            scaled = (weights + entropy.floor) * (_WEIGHT_SCALE / (1 + entropy.floor))
+            _save(files["weights"], scaled.astype(np.float16))
+    (present,) = np.nonzero(np.load(files["centres"])[:, 0] >= 0)
+    return PreparedCase(case.name, files, labels.shape, tuple(present.tolist()))
+
+
+def _is_whole(path: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
+        return np.load(path, mmap_mode="r") is not None
+    return False
+
+
+def _save(path: Path, array: np.ndarray) -> None:
+    with local_output(path) as draft:
+        np.save(draft, np.ascontiguousarray(array))
+
+
+def _centres(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    rng, planes = np.random.default_rng(0), labels.reshape(len(labels), -1)
+    counts = np.array([np.bincount(p, minlength=num_classes)[:num_classes] for p in planes])
+    centres = np.full((num_classes, _CENTRES), -1, np.int32)
+    for c in np.flatnonzero(counts.sum(0)):
+        draws = rng.multinomial(_CENTRES, counts[:, c] / counts[:, c].sum())
+        centres[c] = np.concatenate(
+            [
+                i * planes.shape[1] + rng.choice(np.flatnonzero(planes[i] == c), draws[i])
+                for i in np.flatnonzero(draws)
+            ]
+        )
+    return centres

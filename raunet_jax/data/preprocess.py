@@ -1,0 +1,78 @@
+"""From a scan to the network's grid and scale, and from there back to the scan."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from raunet_jax.data.plan import Plan
+from raunet_jax.data.survey import intensity_levels
+from raunet_jax.errors import InputError
+from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.io import MAX_VOXELS
+from raunet_jax.ops.resample import join, resample_linear, resample_nearest, slabs_of
+
+
+def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
+    """The shape of the network's grid for a scan."""
+    grid = geometry.canonical()
+    shape = plan.shape(grid.shape, grid.spacing)
+    if math.prod(shape) > MAX_VOXELS:
+        raise InputError(
+            f"{geometry} would exceed {MAX_VOXELS:,} voxels as one of the {plan}. Check the "
+            "spacing in its header."
+        )
+    return shape
+
+
+def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
+    """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`."""
+    source, target = scan.geometry.canonical().shape, planned_shape(scan.geometry, plan)
+    image = scan.geometry.to_canonical(scan.array)
+    _check_fit(image, plan)
+    if plan.windows:
+        fields = [(w.low, w.high, w.mean, w.std) for w in plan.windows]
+        low, high, mean, std = np.array(fields, np.float32).T
+    else:
+        low, high, (mean, std) = None, None, _moments(image)
+    slabs = ((np.clip(slab, low, high) - mean) / std for slab in slabs_of(image, source))
+    out = np.empty((*target, plan.channels), np.float16)
+    return join(resample_linear(slabs, source, target), out)
+
+
+def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.ndarray:
+    """The labels on the grid of `preprocess_image`."""
+    return resample_nearest(geometry.to_canonical(labels), planned_shape(geometry, plan))
+
+
+def restore(slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan) -> Iterator[np.ndarray]:
+    """Takes slabs of logits from the network's grid to the scan's, in canonical orientation."""
+    return resample_linear(slabs, planned_shape(geometry, plan), geometry.canonical().shape)
+
+
+def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    axes, shape = tuple(range(image.ndim - 1)), image.shape[:-1]
+    mean = image.mean(axes, np.float64)
+    squares = sum(np.square(slab - mean).sum(axes) for slab in slabs_of(image, shape))
+    std = np.sqrt(squares / math.prod(shape))
+    return mean.astype(np.float32), np.where(std > 0, std, 1).astype(np.float32)
+
+
+def _check_fit(image: np.ndarray, plan: Plan) -> None:
+    kinds = {2: "frame", 3: "volume"}
+    if (image.ndim - 1, image.shape[-1]) != (plan.rank, plan.channels):
+        raise InputError(
+            f"is a {kinds[image.ndim - 1]} of {image.shape[-1]} channels, but the model takes a "
+            f"{kinds[plan.rank]} of {plan.channels}."
+        )
+    if not plan.levels:
+        return
+    for (low, tissue, high), known in zip(intensity_levels(image), plan.levels, strict=True):
+        distance = max(known.tissue[0] - tissue, tissue - known.tissue[1])
+        if high - low < known.spread / 5 or distance > known.spread / 2:
+            raise InputError(
+                f"has intensities from {low:.4g} to {high:.4g} (90th percentile {tissue:.4g}), "
+                f"but the model's CT scans span {known.spread:.4g} or more (90th percentile "
+                f"{known.tissue[0]:.4g} to {known.tissue[1]:.4g}), so its mask would be wrong. "
+                "Give the scan in the units of the training data, not rescaled or offset."
+            )

@@ -1,0 +1,110 @@
+"""The endless stream of training samples, as a function of the seed and a sample's index.
+
+Sample `step * batch_size + place` is the same on any number of hosts and after any restart. The
+host only cuts out a box around it; `augment` takes the patch from that box on the device.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import grain
+import numpy as np
+
+from raunet_jax.classes import IGNORE, ClassTable
+from raunet_jax.data.prepared import PreparedCase
+from raunet_jax.data.recipe import PatchSettings
+
+Batch = dict[str, np.ndarray]
+"""`image`, `labels` and perhaps `weights` of the boxes; `centre`, of the patch within its box;
+`index`, of the sample in the stream; and `case`, the number of its case."""
+
+_PREFETCH = 4
+_FILL = {"image": 0, "labels": IGNORE, "weights": 0}
+
+
+def default_patch(shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
+    """A whole frame, or the median volume rounded up to a multiple of 16, at most 128 a side."""
+    if len(shapes[0]) == 2:
+        return tuple(shapes[0])
+    return tuple(min(128, 16 * int(-(-n // 16))) for n in np.median(shapes, axis=0))
+
+
+def sample_stream(
+    cases: Sequence[PreparedCase],
+    classes: ClassTable,
+    settings: PatchSettings,
+    patch: Sequence[int],
+    box: Sequence[int],
+    seed: int,
+) -> grain.MapDataset:
+    """Samples whose boxes measure `box`, or less where no case is that large."""
+    pools: dict[int | None, list[int]] = {None: list(range(len(cases)))}
+    if settings.sampling == "classes":
+        pools = {
+            c: [i for i, case in enumerate(cases) if c in case.classes] for c in range(len(classes))
+        }
+    streams = [
+        grain.MapDataset.source([(i, c) for i in pool]).shuffle(seed + n).repeat()
+        for n, (c, pool) in enumerate(pools.items())
+        if pool
+    ]
+    size = np.minimum(box, np.max([case.shape for case in cases], axis=0))
+
+    def draw(index: int, choice: tuple[int, int | None]) -> Batch:
+        (number, wanted), rng = choice, np.random.default_rng([seed, index])
+        case = cases[number]
+        if wanted is None:
+            centre = _centre_inside(case, classes, settings.foreground, np.array(patch), rng)
+        else:
+            centre = _pixel_of(case, wanted, rng) - (np.array(patch) + 1) % 2 / 2
+        return {**_cut(case, centre, size), "index": np.uint32(index), "case": np.int32(number)}
+
+    return grain.MapDataset.mix(streams).map_with_index(draw)
+
+
+def batches(
+    stream: grain.MapDataset, batch_size: int, places: range, steps: range
+) -> Iterator[Batch]:
+    """For each of `steps`, the samples at `places` in its global batch, read ahead on threads."""
+    read = functools.partial(_read_batch, stream, batch_size, places)
+    options = grain.ReadOptions(num_threads=_PREFETCH, prefetch_buffer_size=_PREFETCH)
+    return iter(grain.MapDataset.range(steps.start, steps.stop).map(read).to_iter_dataset(options))
+
+
+def _read_batch(stream: grain.MapDataset, batch_size: int, places: range, step: int) -> Batch:
+    samples = [stream[step * batch_size + place] for place in places]
+    return {key: np.stack([sample[key] for sample in samples]) for key in samples[0]}
+
+
+def _pixel_of(case: PreparedCase, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    return np.array(np.unravel_index(rng.choice(case.open("centres")[wanted]), case.shape))
+
+
+def _centre_inside(
+    case: PreparedCase,
+    classes: ClassTable,
+    share: float,
+    patch: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Along each axis, the patch lies within the case, or else holds all of it."""
+    slack = case.shape - patch
+    low, high = np.minimum(slack, 0), np.maximum(slack, 0)
+    corner = rng.integers(low, high, endpoint=True)
+    present = [c for c in case.classes if c in classes.foreground]
+    if present and rng.random() < share:
+        around = _pixel_of(case, rng.choice(present), rng) - patch // 2
+        corner = np.where(slack > 0, np.clip(around, low, high), corner)
+    return corner + (patch - 1) / 2
+
+
+def _cut(case: PreparedCase, centre: np.ndarray, size: np.ndarray) -> Batch:
+    start = np.clip(np.rint(centre - (size - 1) / 2), 0, np.maximum(case.shape - size, 0))
+    region = tuple(map(slice, start.astype(int), start.astype(int) + size))
+    sample = {"centre": (centre - start).astype(np.float32)}
+    for part, fill in _FILL.items():
+        if part in case.files:
+            cut = case.open(part)[region]
+            sample[part] = np.full((*size, *cut.shape[len(size) :]), fill, cut.dtype)
+            sample[part][*map(slice, cut.shape)] = cut
+    return sample

@@ -1,0 +1,1 @@
+"""The one evaluator: from masks to scores."""

@@ -1,0 +1,1 @@
+"""The one predictor: from scans to masks on their own grids."""

@@ -1,0 +1,95 @@
+"""Predicting files: frames, volumes and videos in, masks out."""
+
+import contextlib
+from collections.abc import Sequence
+
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.data.sources import Input
+from raunet_jax.errors import InputError
+from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.inference.ledger import Ledger
+from raunet_jax.inference.predictor import Prediction, Predictor
+from raunet_jax.overlay import blend
+from raunet_jax.progress import progress_bar
+
+_ENDINGS = {"frame": ".png", "volume": ".nii.gz", "video": ".overlay.mp4"}
+_PROBABILITIES = {"frame": ".probabilities.npz", "volume": ".probabilities.nii.gz"}
+
+
+def check_outputs(inputs: Sequence[Input], output: epath.Path, *, overwrite: bool = False) -> None:
+    """Raises `InputError` if an output would replace an input, or another program's file."""
+    sources = {path.resolve() for each in inputs for path in each.paths}
+    ledger = Ledger(output, overwrite)
+    for each in inputs:
+        target = output / (each.name + _ENDINGS[each.kind])
+        if target.resolve() in sources:
+            raise InputError(f"The output {target} is one of the inputs. Choose another --output.")
+        ledger.check(target)
+
+
+def predict_files(
+    predictor: Predictor,
+    inputs: Sequence[Input],
+    output: epath.Path,
+    *,
+    probabilities: bool = False,
+    overwrite: bool = False,
+) -> list[str | None]:
+    """Writes what it can under `output`, and returns for each input why it failed, if it did.
+
+    A video gives `<name>/000000.png` and so on, one per frame, and `<name>.overlay.mp4`.
+    """
+    problems: list[str | None] = []
+    with (
+        contextlib.closing(Ledger(output, overwrite)) as ledger,
+        progress_bar("Predicting", len(inputs)) as advance,
+    ):
+        writer = _Writer(predictor, output, probabilities, ledger)
+        for each in inputs:
+            try:
+                if each.kind == "video":
+                    writer.video(each)
+                else:
+                    scan = io.read_image(each.paths, channels=predictor.members[0].plan.channels)
+                    writer.scan(scan, each.name, each.paths[0])
+                problems.append(None)
+            except InputError as error:
+                problems.append(str(error))
+            advance()
+    return problems
+
+
+class _Writer:
+    def __init__(
+        self, predictor: Predictor, folder: epath.Path, probabilities: bool, ledger: Ledger
+    ) -> None:
+        self._predictor, self._folder = predictor, folder
+        self._probabilities, self._ledger = probabilities, ledger
+
+    def scan(self, scan: Scan, name: str, source: epath.Path) -> Prediction:
+        try:
+            prediction = self._predictor(scan, probabilities=self._probabilities)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
+        kind = "frame" if scan.geometry.affine is None else "volume"
+        with self._ledger.writing(self._folder / (name + _ENDINGS[kind])) as path:
+            io.write_mask(path, prediction.labels, scan.geometry, self._predictor.classes)
+        if prediction.probabilities is not None:
+            with self._ledger.writing(self._folder / (name + _PROBABILITIES[kind])) as path:
+                io.write_probabilities(path, prediction.probabilities, scan.geometry)
+        return prediction
+
+    def video(self, video: Input) -> None:
+        with (
+            io.VideoReader(video.paths[0]) as frames,
+            self._ledger.writing(self._folder / (video.name + _ENDINGS["video"])) as path,
+            io.VideoWriter(path, frames.rate) as overlay,
+            progress_bar(video.name, frames.count) as advance,
+        ):
+            for number, frame in enumerate(frames):
+                scan = Scan(frame, Geometry(frame.shape[:2]))
+                labels = self.scan(scan, f"{video.name}/{number:06d}", video.paths[0]).labels
+                overlay.write(blend(frame, labels, self._predictor.classes))
+                advance()

@@ -1,0 +1,1 @@
+"""The one trainer: its step, its loop, and what they write."""

@@ -1,0 +1,100 @@
+"""The training loop: steps, with logging, validation and checkpoints between them."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from etils import epath
+
+from raunet_jax.checkpoint import BackgroundSaver, Checkpoints
+from raunet_jax.data.sampling import Batch
+from raunet_jax.errors import Stopped
+from raunet_jax.parallel import DataParallel, is_first_host, to_host
+from raunet_jax.progress import console, progress_bar
+from raunet_jax.training.log import MetricsLog
+from raunet_jax.training.monitor import Monitor
+from raunet_jax.training.settings import TrainSettings
+from raunet_jax.training.signals import StopRequest
+from raunet_jax.training.step import State, Step
+
+Validate = Callable[[int, Any], Mapping[str, float]]
+"""From a step and a model's variables to metrics. The one named `score` picks the best."""
+
+
+def last_checkpoints(folder: epath.PathLike) -> Checkpoints:
+    """A run's two latest states. The older is there in case the newer gets damaged."""
+    return Checkpoints(epath.Path(folder) / "checkpoints", keep=2)
+
+
+def best_checkpoint(folder: epath.PathLike) -> Checkpoints:
+    """The variables that validated best, with their `score` as a note."""
+    return Checkpoints(epath.Path(folder) / "best")
+
+
+def fit(
+    state: State,
+    step_function: Step,
+    batches: Iterable[Batch],
+    steps: range,
+    *,
+    devices: DataParallel,
+    monitor: Monitor,
+    validate: Validate | None,
+    folder: epath.Path,
+    settings: TrainSettings,
+    best_score: float = -math.inf,
+) -> None:
+    """Takes `state`, which has had `steps.start` steps, to `steps.stop`. Every host calls this.
+
+    Raises:
+      Stopped: after saving, if any host got SIGTERM or Ctrl-C.
+    """
+    run_step, state = devices.compile(step_function), devices.replicate(state)
+    saved_at, step = time.monotonic(), steps.start
+    with contextlib.ExitStack() as stack:
+        stop = stack.enter_context(StopRequest())
+        saver = stack.enter_context(BackgroundSaver())
+        advance = stack.enter_context(progress_bar("Training", steps.stop, steps.start))
+        log = None
+        if is_first_host():
+            log = stack.enter_context(contextlib.closing(MetricsLog(folder, steps.start)))
+
+        for step, batch in enumerate(batches, steps.start + 1):
+            signal = np.full(len(devices.places), stop.number, np.int32)
+            state, metrics = run_step(state, devices.shard({**batch, "signal": signal}))
+            monitor.add(step, metrics)
+            saver.check()
+            last = step == steps.stop
+
+            values: dict[str, float] = {}
+            if last or step % settings.log_every == 0:
+                values |= monitor.summary()
+            if last:
+                monitor.require_finite()
+            if validate and (last or step % settings.validate_every == 0):
+                monitor.catch_up()
+                variables = to_host(state.for_prediction)
+                scores = validate(step, variables)
+                values |= {f"validation/{name}": value for name, value in scores.items()}
+                console.print(f"Step {step}: validation Dice {scores['score']:.4f}")
+                if log and scores["score"] > best_score:
+                    best_score = scores["score"]
+                    saver.save(best_checkpoint(folder), step, variables, score=best_score)
+            if log and values:
+                log.write(step, time.time(), values)
+
+            overdue = time.monotonic() - saved_at > 60 * settings.checkpoint_minutes
+            due = last or monitor.signal or overdue or step % settings.checkpoint_every == 0
+            if log and due:
+                saver.save(last_checkpoints(folder), step, to_host(state))
+                log.upload()
+                saved_at = time.monotonic()
+            advance(f"loss {monitor.loss:.4f}")
+            if monitor.signal:
+                monitor.catch_up()
+                break
+    if step < steps.stop:
+        raise Stopped(step, monitor.signal)

@@ -1,0 +1,95 @@
+"""One update, as a pure function of the state and one device's share of a batch."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.typing import DTypeLike
+
+from raunet_jax.data.augment import Patches
+from raunet_jax.parallel import AXIS
+
+Arrays = Mapping[str, jax.Array]
+
+
+class State(NamedTuple):
+    """All that a run carries from step to step.
+
+    Attributes:
+      updates: the steps so far, less those that were skipped as not finite.
+      variables: the model's `params` and `batch_stats`.
+      average: a moving average of `variables`, if one is kept.
+    """
+
+    updates: Any
+    variables: Any
+    optimiser: Any
+    average: Any
+
+    @property
+    def for_prediction(self) -> Any:
+        """The variables to validate and predict with."""
+        return self.variables if self.average is None else self.average
+
+
+Step = Callable[[State, Arrays], tuple[State, Arrays]]
+
+
+def initial_state(variables: Any, optimiser: optax.GradientTransformation, average: bool) -> State:
+    """The state before the first step."""
+    moments = jax.jit(optimiser.init)(variables["params"])
+    return State(np.int32(0), variables, moments, variables if average else None)
+
+
+def make_step(
+    model: nn.Module,
+    loss: Callable[..., jax.Array],
+    optimiser: optax.GradientTransformation,
+    augment: Callable[[Arrays], Patches],
+    *,
+    dtype: DTypeLike = jnp.float32,
+    average: float | None = None,
+) -> Step:
+    """The step, to run under `parallel.DataParallel`.
+
+    Args:
+      model: its batch norm must reduce over `parallel.AXIS`.
+      loss: `loss(logits, labels, *, weights, axis_name)`, as those of `losses` are.
+      dtype: of the images that the model is given, and so of its arithmetic.
+      average: the decay of `State.average`.
+    """
+
+    def objective(params: Any, others: Any, patches: Patches) -> tuple[jax.Array, Any]:
+        images, labels, weights = patches
+        logits, changed = model.apply(
+            {**others, "params": params}, images.astype(dtype), train=True, mutable=list(others)
+        )
+        return loss(logits, labels, weights=weights, axis_name=AXIS), changed
+
+    def step(state: State, batch: Arrays) -> tuple[State, Arrays]:
+        others = dict(state.variables)
+        params, patches = others.pop("params"), jax.lax.optimization_barrier(augment(batch))
+        (value, others), grads = jax.value_and_grad(objective, has_aux=True)(
+            params, others, patches
+        )
+        grads = jax.lax.pmean(grads, AXIS)
+        updates, moments = optimiser.update(grads, state.optimiser, params)
+        variables = {**others, "params": optax.apply_updates(params, updates)}
+        averaged = None
+        if average is not None:  # Early on it follows closely, so that the random start fades.
+            rate = jnp.maximum(1 - average, 9 / (10 + state.updates))
+            averaged = optax.incremental_update(variables, state.average, rate)
+        new = State(state.updates + 1, variables, moments, averaged)
+
+        norm = optax.tree.norm(grads)
+        finite = jnp.isfinite(value + norm + optax.tree.sum(others))
+        metrics = {"loss": value, "gradient_norm": norm, "finite": finite, "updates": state.updates}
+        metrics["cases"] = jax.lax.all_gather(batch["case"], AXIS, tiled=True)
+        metrics["signal"] = jax.lax.pmax(batch["signal"].max(), AXIS)
+        return optax.tree.where(finite, new, state), metrics
+
+    return step
