@@ -6,10 +6,11 @@ data:
   classes: {background: 0, instrument: 255}
   split: {validation: [rektum_3]}
 
-model: {name: raunet}
-preprocess: {size: [160, 192]}
-augment: {rotation: 25, zoom: 0.25, shift: 0.05, mirror: [0, 1], blur: 0, noise: 0, colour: 0.15, brightness: 0.4, intensity_share: 0.4}
-loss: {name: cel_dice, alpha: 0.4}
-optimiser: {learning_rate: 5e-4, warmup_steps: 25}
-train: {steps: 540, batch_size: 4}
+model: {name: raunet, project: true}
+preprocess: {size: [128, 160]}
+augment:
+  {rotation: 20, zoom: 0.2, spatial_share: 0.3, mirror: [0, 1], blur: 0, noise: 0, gamma: 0, colour: 0.05}
+loss: {name: cel_dice, alpha: 0.3}
+optimiser: {learning_rate: 2e-3, encoder_factor: 0.15, warmup_steps: 20, clip_norm: 2}
+train: {steps: 400, batch_size: 8}
 predict: {mirror: true}

@@ -14,9 +14,9 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 from etils import epath
 from flax import traverse_util
-from orbax.checkpoint import v1 as ocp
 
 from raunet_jax.errors import InputError, RunError
 from raunet_jax.io.paths import is_remote
@@ -51,11 +51,11 @@ class Checkpoints:
     def save(self, step: int, tree: Any, **notes: Any) -> None:
         """Writes NumPy arrays, and `notes` that suit JSON, then removes the surplus."""
         target, leaves = self.folder / str(step), flatten(tree)
-        nested = traverse_util.unflatten_dict(leaves, sep="/")
+        nested = traverse_util.unflatten_dict(jax.tree.map(np.asarray, leaves), sep="/")
         try:
             self._remove(target)
-            with _staged(target / "state", upload=True) as local, _alone():
-                ocp.save(local, nested)
+            with _staged(target / "state", upload=True) as local:
+                _orbax().save(local, nested)
             with local_output(target / _RECORD) as draft:
                 draft.write_text(json.dumps({"checksum": _checksum(leaves), **notes}))
             kept = {str(s) for s in [s for s in self.steps() if s <= step][-self._keep :]}
@@ -79,8 +79,8 @@ class Checkpoints:
             source = self.folder / str(step)
             try:
                 notes = json.loads((source / _RECORD).read_bytes())
-                with _staged(source / "state", upload=False) as local, _alone():
-                    tree = ocp.load(local)
+                with _staged(source / "state", upload=False) as local:
+                    tree = _orbax().restore(local)
                 if _checksum(flatten(tree)) != notes.pop("checksum"):
                     raise ValueError("its checksum is wrong")
             except Exception as error:  # Damage can surface from any layer under Orbax.
@@ -142,12 +142,17 @@ def _checksum(leaves: dict[str, Any]) -> int:
     return checksum
 
 
-def _alone() -> ocp.Context:
-    """Every host holds the whole state, so one reads or writes it without waiting for others."""
-    context, host = ocp.Context(), jax.process_index()
-    context.multiprocessing.primary_host = host
-    context.multiprocessing.active_processes = {host}
-    return context
+def _orbax() -> ocp.Checkpointer:
+    """Every host holds the whole state, so one reads or writes it without waiting for others.
+
+    Orbax's `v1` functions cannot: each save waits for all hosts, whatever its options say.
+    """
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(
+        primary_host=host, active_processes={host}, barrier_sync_key_prefix=f"host{host}"
+    )
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 @contextlib.contextmanager

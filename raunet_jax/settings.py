@@ -1,8 +1,8 @@
 """The base of every section of a config."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 Shape = Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)]
 
@@ -17,3 +17,11 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_is_no_number(cls, given: Any) -> Any:
+        for key, field in cls.model_fields.items() if isinstance(given, dict) else ():
+            if isinstance(given.get(key), bool) and field.annotation is not bool:
+                raise ValueError(f"{key} is not a switch, so it cannot be true or false")
+        return given

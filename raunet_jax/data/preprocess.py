@@ -27,9 +27,9 @@ def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
 
 def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
     """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`."""
-    source, target = scan.geometry.canonical().shape, planned_shape(scan.geometry, plan)
     image = scan.geometry.to_canonical(scan.array)
     _check_fit(image, plan)
+    source, target = image.shape[:-1], planned_shape(scan.geometry, plan)
     if plan.windows:
         fields = [(w.low, w.high, w.mean, w.std) for w in plan.windows]
         low, high, mean, std = np.array(fields, np.float32).T

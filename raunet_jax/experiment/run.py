@@ -26,6 +26,7 @@ from raunet_jax.experiment.record import Record
 from raunet_jax.experiment.survey import CheckedData, check_data
 from raunet_jax.experiment.weights import initial_variables, read_best
 from raunet_jax.inference.predictor import Predictor
+from raunet_jax.io.paths import resolved
 from raunet_jax.parallel import AXIS, DataParallel, gather, is_first_host, on_first_host
 from raunet_jax.progress import console
 from raunet_jax.training import log
@@ -55,7 +56,6 @@ def train(config: Config, workdir: epath.PathLike) -> Scores | None:
             records.check_same_data(saved, record, folder)
             record = record.model_copy(update={"plan": saved.plan, "patch": saved.patch})
         _fit(record, data, folder, devices)
-        gather(None)  # The other hosts wait for the last checkpoint.
     best = best_checkpoint(folder).steps()
     return read_scores(folder / _VALIDATION / str(best[-1])) if best else None
 
@@ -81,7 +81,7 @@ def _begun_run(folder: epath.Path, config: Config) -> Record | None:
 def _new_record(config: Config, data: CheckedData) -> Record:
     sides = ("train", "validation", "test")
     if config.data.root:  # So that the run resumes from any working directory.
-        root = str(epath.Path(config.data.root).expanduser().resolve())
+        root = str(resolved(config.data.root))
         config = config.model_copy(update={"data": config.data.model_copy(update={"root": root})})
     return Record(
         config=config,

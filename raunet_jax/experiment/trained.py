@@ -14,6 +14,7 @@ from raunet_jax.experiment.survey import rank_problems
 from raunet_jax.experiment.weights import Which, trained_variables
 from raunet_jax.inference.files import check_outputs, predict_files
 from raunet_jax.inference.predictor import Predictor
+from raunet_jax.io.paths import resolved
 from raunet_jax.parallel import map_across_hosts, on_first_host
 
 
@@ -58,10 +59,10 @@ def predict_path(
     Returns:
       How many inputs were written, and a message for each that failed.
     """
-    record, target = read_record(folders[0]), epath.Path(output).expanduser().resolve()
+    record, target = read_record(folders[0]), resolved(output)
     inputs = find_inputs(source, record.config.data, record.plan.channels)
-    if epath.Path(source).expanduser().resolve() in target.parents:  # Earlier masks are no inputs.
-        inputs = [each for each in inputs if target not in each.paths[0].resolve().parents]
+    if resolved(source) in target.parents:  # Earlier masks are no inputs.
+        inputs = [each for each in inputs if target not in resolved(each.paths[0]).parents]
     on_first_host(lambda: check_outputs(inputs, target, overwrite=overwrite))
     predictor = open_runs(*folders, checkpoint=checkpoint, overrides=overrides)
     write = functools.partial(

@@ -11,6 +11,7 @@ from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry, Scan
 from raunet_jax.inference.ledger import Ledger
 from raunet_jax.inference.predictor import Prediction, Predictor
+from raunet_jax.io.paths import resolved
 from raunet_jax.overlay import blend
 from raunet_jax.progress import progress_bar
 
@@ -20,11 +21,11 @@ _PROBABILITIES = {"frame": ".probabilities.npz", "volume": ".probabilities.nii.g
 
 def check_outputs(inputs: Sequence[Input], output: epath.Path, *, overwrite: bool = False) -> None:
     """Raises `InputError` if an output would replace an input, or another program's file."""
-    sources = {path.resolve() for each in inputs for path in each.paths}
+    sources = {resolved(path) for each in inputs for path in each.paths}
     ledger = Ledger(output, overwrite)
     for each in inputs:
         target = output / (each.name + _ENDINGS[each.kind])
-        if target.resolve() in sources:
+        if resolved(target) in sources:
             raise InputError(f"The output {target} is one of the inputs. Choose another --output.")
         ledger.check(target)
 

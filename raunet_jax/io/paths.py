@@ -31,6 +31,11 @@ def is_remote(path: epath.PathLike) -> bool:
     return "://" in os.fspath(path)
 
 
+def resolved(path: epath.PathLike) -> epath.Path:
+    """The one absolute name of a local path. `epath` would take a bucket's for a relative one."""
+    return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
+
+
 def is_clutter(path: epath.PathLike) -> bool:
     """Whether `path` is hidden, or is an index that a file browser or scanner left behind."""
     name = epath.Path(path).name

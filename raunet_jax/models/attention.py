@@ -37,5 +37,6 @@ class AAM(nn.Module):
         summary = block(name="high")(_pool(high), train) + block(name="low")(_pool(low), train)
         weights = nn.softmax(Conv(features, 1, name="mix")(summary))
         if self.project:
-            low = block(name="project")(low, train)
+            # The weights sum to 1, so without this gain `low` would start out all but silent.
+            low = block(initial_scale=features, name="project")(low, train)
         return high + low * weights.astype(low.dtype)

@@ -46,11 +46,12 @@ class BatchNorm(nn.Module):
     """
 
     axis_name: str | None = None
+    initial_scale: float = 1
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         shape = x.shape[-1:]
-        scale = self.param("scale", nn.initializers.ones, shape)
+        scale = self.param("scale", nn.initializers.constant(self.initial_scale), shape)
         bias = self.param("bias", nn.initializers.zeros, shape)
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
@@ -75,12 +76,13 @@ class ConvBlock(nn.Module):
     transposed: bool = False
     use_bias: bool = True
     relu: bool = True
+    initial_scale: float = 1
     axis_name: str | None = None
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         shape = self.features, self.taps, self.stride, self.padding
         x = Conv(*shape, self.transposed, self.use_bias, name="conv")(x)
-        x = BatchNorm(self.axis_name, name="norm")(x, train)
+        x = BatchNorm(self.axis_name, self.initial_scale, name="norm")(x, train)
         # The barrier stops XLA from computing the block again inside each of its consumers.
         return jax.lax.optimization_barrier(nn.relu(x) if self.relu else x)

@@ -31,7 +31,7 @@ def warp(
         insides.append(inside)
 
     def neighbours(array: jax.Array, outside: int) -> list[jax.Array]:
-        flat = array.reshape(labels.size, -1)
+        flat = jnp.asarray(array).reshape(labels.size, -1)
         return [
             jnp.where(inside[..., None], flat.at[index].get(mode="promise_in_bounds"), outside)
             for index, inside in zip(indices, insides, strict=True)

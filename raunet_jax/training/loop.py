@@ -12,7 +12,7 @@ from etils import epath
 from raunet_jax.checkpoint import BackgroundSaver, Checkpoints
 from raunet_jax.data.sampling import Batch
 from raunet_jax.errors import Stopped
-from raunet_jax.parallel import DataParallel, is_first_host, to_host
+from raunet_jax.parallel import DataParallel, gather, is_first_host, to_host
 from raunet_jax.progress import console, progress_bar
 from raunet_jax.training.log import MetricsLog
 from raunet_jax.training.monitor import Monitor
@@ -92,9 +92,10 @@ def fit(
                 saver.save(last_checkpoints(folder), step, to_host(state))
                 log.upload()
                 saved_at = time.monotonic()
-            advance(f"loss {monitor.loss:.4f}")
+            advance(f"loss {monitor.loss:.4f}" if math.isfinite(monitor.loss) else "")
             if monitor.signal:
                 monitor.catch_up()
                 break
+    gather(None)  # The other hosts wait for the last checkpoint.
     if step < steps.stop:
         raise Stopped(step, monitor.signal)

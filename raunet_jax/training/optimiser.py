@@ -27,11 +27,15 @@ def make_schedule(
 def make_optimiser(
     settings: OptimiserSettings, schedule: optax.Schedule
 ) -> optax.GradientTransformation:
-    """Adam, with the clipping and the weight decay of `settings`."""
+    """Adam, with the clipping, the weight decay and the encoder's rate of `settings`."""
     clip = optax.clip_by_global_norm(settings.clip_norm) if settings.clip_norm else optax.identity()
     adam = optax.adamw(
         schedule,
         weight_decay=settings.weight_decay,
         mask=lambda params: jax.tree.map(lambda p: p.ndim > 1, params),
     )
-    return optax.named_chain(("clip", clip), ("adam", adam))
+    encoder = optax.masked(
+        optax.scale(settings.encoder_factor),
+        lambda params: {name: name == "encoder" for name in params},
+    )
+    return optax.named_chain(("clip", clip), ("adam", adam), ("encoder", encoder))

@@ -14,6 +14,8 @@ class OptimiserSettings(Settings):
     """The rate at its peak."""
     scale_with_batch: bool = False
     """Multiplies the rate by `sqrt(batch_size - 1)`, as the Res. U-Net's paper does."""
+    encoder_factor: NonNegativeFloat = 1
+    """Multiplies the rate of RAUNet's encoder, whose pretrained weights want a lower one."""
     warmup_steps: NonNegativeInt = 0
     """Over these first steps, the schedule is scaled by a factor that rises linearly to 1."""
     schedule: Literal["linear", "exponential", "step", "constant"] = "linear"

@@ -1,9 +1,5 @@
-import fsspec
 import numpy as np
 import pytest
-from etils import epath
-from etils.epath import backend
-from fsspec.implementations.memory import MemoryFileSystem
 from PIL import Image
 
 from raunet_jax import io
@@ -46,26 +42,3 @@ def draw(tmp_path):
         return path
 
     return make
-
-
-class _Bucket(MemoryFileSystem):
-    cachable = False
-
-    def __init__(self):
-        super().__init__()
-        self.store, self.pseudo_dirs = {}, [""]
-
-    @classmethod
-    def _strip_protocol(cls, path):
-        return super()._strip_protocol(str(path).replace("gs://", "/"))
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    """A `gs://` folder that lives in memory."""
-    memory, local = _Bucket(), fsspec.filesystem("file")
-    monkeypatch.setattr(
-        backend.fsspec_backend, "_get_filesystem", lambda name: local if name == "file" else memory
-    )
-    monkeypatch.setenv("EPATH_USE_TF", "false")
-    return epath.Path("gs://in-memory/data")

@@ -7,14 +7,12 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.errors import InputError
-from raunet_jax.io.paths import is_remote
+from raunet_jax.io.paths import resolved
 
 
 def existing(path: epath.PathLike, what: str) -> epath.Path:
     """`path` made absolute. `what` is its name in the error if it does not exist."""
-    absolute = epath.Path(path).expanduser()
-    if not is_remote(absolute):
-        absolute = absolute.resolve()
+    absolute = resolved(path)
     if not absolute.exists():
         raise InputError(f"{what} {absolute} does not exist.")
     return absolute

@@ -1,0 +1,34 @@
+# CaDIS, task 2: anatomy and ten kinds of instrument, with the recommended recipe.
+data:
+  root:  # The folder that holds Video01 and the rest.
+  images: "{group}/Images/{name}.png"
+  labels: "{group}/Labels/{name}.png"
+  background: null
+  classes:
+    pupil: 0
+    surgical_tape: 1
+    hand: 2
+    eye_retractors: 3
+    iris: 4
+    skin: 5
+    cornea: 6
+    cannula: [7, 8, 10, 20, 27, 32]
+    cystotome: [9, 22]
+    tissue_forceps: [11, 33]
+    primary_knife: [12, 28]
+    phaco_handpiece: [13, 21]
+    lens_injector: [14, 24]
+    ia_handpiece: [15, 18]
+    secondary_knife: [16, 23]
+    micromanipulator: 17
+    capsulorhexis_forceps: 19
+  ignore: [25, 26, 29, 30, 31, 34, 35]
+  split:
+    validation: [Video05, Video07, Video16]
+    test: [Video02, Video12, Video22]
+
+model: {name: raunet}
+augment: {shift: 0.05, mirror: [0, 1], colour: 0.15, intensity_share: 0.4}
+loss: {name: cel_dice, alpha: 0.4}
+optimiser: {learning_rate: 3e-4, warmup_steps: 200}
+train: {steps: 40000, batch_size: 8, validate_every: 2000}

@@ -1,0 +1,27 @@
+# The recommended recipe for volumes, on any Decathlon or nnU-Net folder.
+data:
+  root:  # The folder with dataset.json.
+
+model:
+  name: resunet
+
+# Spacing, intensity scale and patch size are planned from the data; `raunet check` shows them.
+augment:
+  # Add axis 0 (left-right) unless classes tell a left structure from a right one.
+  mirror: [1, 2]
+
+loss:
+  name: cel_dice
+  alpha: 0.5
+
+optimiser:
+  learning_rate: 2e-3
+  warmup_steps: 200
+  weight_decay: 0.05
+  clip_norm: 12
+
+# A length for a GPU. On a CPU, try: --set train.steps=300 model.widths=[16,32,64] model.depth=1
+train:
+  steps: 50000
+  batch_size: 2  # A multiple of the number of devices.
+  validate_every: 5000

@@ -1,0 +1,28 @@
+# The recommended recipe for frames. `raunet init FOLDER` writes it with the data section filled in.
+data:
+  root:  # The folder that holds one folder per video.
+  images: "{group}/images/{name}.*"
+  labels: "{group}/masks/{name}.*"
+
+model:
+  name: raunet  # Downloads ImageNet weights; `weights:` takes a local .safetensors file, or null.
+
+# Frames are resized to their median size. To choose: preprocess: {size: [HEIGHT, WIDTH]}
+augment:
+  shift: 0.05
+  mirror: [0, 1]  # Remove an axis if classes differ only by side.
+  colour: 0.15
+  intensity_share: 0.4
+
+loss:
+  name: cel_dice
+  alpha: 0.4
+
+optimiser:
+  learning_rate: 3e-4
+  warmup_steps: 200
+
+# A length for a GPU. On a CPU, try: --set train.steps=100 preprocess.size=[192,256]
+train:
+  steps: 20000
+  batch_size: 8  # A multiple of the number of devices, and at least 2.

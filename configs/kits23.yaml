@@ -1,0 +1,14 @@
+# KiTS23: kidneys, tumours and cysts in CT, with the recommended recipe.
+data:
+  root:  # The folder that holds case_00000 and the rest.
+  images: "{group}/imaging.nii.gz"
+  labels: "{group}/segmentation.nii.gz"
+  classes: {background: 0, kidney: 1, tumour: 2, cyst: 3}
+
+# The median scan has slices too thick for small tumours.
+preprocess: {normalise: ct, spacing: [0.78, 0.78, 1.0]}
+model: {name: resunet}
+augment: {mirror: [0, 1, 2]}
+loss: {name: cel_dice, alpha: 0.5}
+optimiser: {learning_rate: 2e-3, warmup_steps: 200, weight_decay: 0.05, clip_norm: 12}
+train: {steps: 100000, batch_size: 2, validate_every: 20000}

@@ -1,0 +1,53 @@
+"""Prints docs/config.md from the schema: python scripts/reference.py > docs/config.md"""
+
+import json
+import typing
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from raunet_jax.config import Config, shipped_configs
+from raunet_jax.config.load import sections_in
+
+INTRODUCTION = """\
+# Config reference
+
+A config is a YAML 1.2 file. Only `model.name` is required, and an unknown or repeated key is an
+error. `--set KEY=VALUE` changes any key, with a YAML value: `--set patches.size=[64,64,64]`.
+Relative paths start at the working directory. `scripts/reference.py` writes this page.
+
+## Shipped configs
+
+Give the name to `--config`, with `--set data.root=FOLDER`.
+
+| name | what it is |
+|---|---|"""
+
+
+def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
+    """A table of the section's keys, then those of its sub-sections."""
+    yield f"\n## {f'`{prefix[:-1]}`' if prefix else 'Top level'}\n\n{section.__doc__}\n"
+    yield "| key | default | meaning |\n|---|---|---|"
+    below = []
+    for key, field in section.model_fields.items():
+        inner = list(sections_in(field.annotation))
+        below += [(each, f"{prefix}{key}.") for each in inner]
+        if inner and field.default is not None:
+            continue
+        meaning = " ".join((field.description or "").split())
+        options = [field.annotation, *typing.get_args(field.annotation)]
+        choices = [o for o in options if typing.get_origin(o) is typing.Literal]
+        if choices and isinstance(typing.get_args(choices[0])[0], str):
+            meaning += f" One of: {', '.join(f'`{c}`' for c in typing.get_args(choices[0]))}."
+        default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
+        yield f"| `{key}` | {default} | {meaning} |"
+    for each, path in below:
+        yield from describe(each, path)
+
+
+if __name__ == "__main__":
+    print(INTRODUCTION)
+    for name, path in shipped_configs().items():
+        comment = path.read_text().partition("\ndata:")[0]
+        print(f"| `{name}` | {' '.join(comment.replace('#', '').split())} |")
+    print(*describe(Config, ""), sep="\n")

@@ -1,0 +1,134 @@
+import json
+import shutil
+import struct
+
+import numpy as np
+import pytest
+from samples import read_metrics
+from tensorboardX.proto.event_pb2 import Event
+
+from raunet_jax import io
+from raunet_jax.checkpoint import flatten
+from raunet_jax.config import load_config
+from raunet_jax.errors import InputError
+from raunet_jax.experiment import lock
+from raunet_jax.experiment.weights import trained_variables
+from raunet_jax.geometry import Scan
+from raunet_jax.training.loop import best_checkpoint, last_checkpoints
+
+pytestmark = pytest.mark.xdist_group("commands")
+
+
+@pytest.mark.parametrize("task", ["volumes", "frames"])
+def test_a_run_learns_and_records_itself(task, request):
+    folder = request.getfixturevalue(task)
+    rows = read_metrics(folder / "run")
+    assert [row["step"] for row in rows] == [20, 40, 60, 80, 100]
+    assert rows[-1]["loss"] < rows[0]["loss"] / 2
+    assert rows[-1]["validation/score"] > 0.3
+    record = json.loads((folder / "run/run.json").read_text())
+    assert record["format"] == 1
+    assert record["config"] == load_config(folder / "config.yaml").model_dump(mode="json")
+    assert len(record["split"]["validation"]) == 3
+    assert "jax" in record["versions"]
+
+    (file,) = (folder / "run/tensorboard").iterdir()
+    data, losses = file.read_bytes(), {}
+    while data:
+        (size,) = struct.unpack("<Q", data[:8])
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        losses.update((event.step, v.simple_value) for v in event.summary.value if v.tag == "loss")
+    assert losses == pytest.approx({row["step"]: row["loss"] for row in rows})
+
+
+def test_a_finished_run_is_extended_from_its_folder_alone(raunet, volumes, tmp_path):
+    shutil.copytree(volumes / "run", "run")
+    assert "100 steps already" in raunet("train", workdir="run")
+    raunet("train", workdir="run", set=["train.steps=130", "train.validate_every=10"])
+    assert last_checkpoints("run").steps() == [100, 130]
+    scores = {r["step"]: r.get("validation/score", 0) for r in read_metrics(tmp_path / "run")}
+    assert best_checkpoint("run").steps() == [max(scores, key=scores.get)]
+
+
+def test_a_run_is_not_continued_with_other_settings_or_data(raunet, volumes, tmp_path):
+    shutil.copytree(volumes / "run", "run")
+    shutil.copytree(volumes / "data", "moved")
+    before = (tmp_path / "run/run.json").read_bytes()
+    assert "seed was 0, and is now 1" in raunet("train", workdir="run", set="seed=1", status=1)
+    raunet("train", workdir="run", set="data.root=moved")
+    scan = io.read_image("moved/p2/ct.nii.gz")
+    io.write_image("moved/p2/ct.nii.gz", Scan(scan.array + 1, scan.geometry))
+    assert "such as p2" in raunet("train", workdir="run", set="data.root=moved", status=1)
+    assert (tmp_path / "run/run.json").read_bytes() == before
+
+
+def test_another_programs_folder_is_left_alone(raunet, volumes, tmp_path):
+    (tmp_path / "checkpoints/5").mkdir(parents=True)
+    printed = raunet("train", config=volumes / "config.yaml", workdir=".", status=1)
+    assert "not a run folder" in printed
+    assert (tmp_path / "checkpoints/5").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("data.root=nowhere", "nowhere"),
+        ("patches.size=[8,8]", "need 3"),
+        ("model={name: raunet}", "RAUNet takes frames"),
+        ("data.classes.mass=851", "850"),
+        ("train.init_from=nowhere", "not a run folder"),
+    ],
+)
+def test_a_config_that_does_not_suit_its_data(raunet, volumes, setting, message):
+    assert message in raunet("train", config=volumes / "config.yaml", set=setting, status=1)
+
+
+def test_a_new_run_starts_from_anothers_weights_with_fewer_classes(raunet, volumes):
+    settings = [
+        "data.classes={background: 0, organ: [205, 420, 850]}",
+        f"train={{steps: 1, batch_size: 2, init_from: {volumes / 'run'}}}",
+        "optimiser={learning_rate: 1e-9, average: 0.9}",
+    ]
+    raunet("train", config=volumes / "config.yaml", workdir="new", set=settings)
+    old, new = (flatten(trained_variables(run)["params"]) for run in (volumes / "run", "new"))
+    np.testing.assert_allclose(new["down0/conv/kernel"], old["down0/conv/kernel"], atol=1e-6)
+    green = [weights["post0/proj0/conv/kernel"][..., :12, :] for weights in (old, new)]
+    np.testing.assert_allclose(*green, atol=1e-6)
+    assert new["post0/sup/kernel"].shape[-1] == 2
+
+    state = last_checkpoints("new").newest()[1]  # The first step moves the average 90% of the way.
+    start, now, mean = (
+        tree["batch_stats"]["pre0"]["proj0"]["norm"]["mean"]
+        for tree in (trained_variables(volumes / "run"), state["variables"], state["average"])
+    )
+    np.testing.assert_allclose(mean, 0.1 * start + 0.9 * now, rtol=1e-5)
+    np.testing.assert_equal(trained_variables("new", "last"), state["average"])
+
+
+@pytest.mark.parametrize("task", ["volumes", "frames"])
+def test_shards_train_the_same_model_as_the_files(raunet, task, request, tmp_path):
+    folder = request.getfixturevalue(task)
+    raunet("shard", config=folder / "config.yaml", name="mine", output="shards")
+    data = "data={root: shards, tfds: {name: mine}}"
+    raunet("train", config=folder / "config.yaml", workdir="run", set=data)
+    np.testing.assert_equal(trained_variables("run"), trained_variables(folder / "run"))
+
+
+def test_data_and_run_folder_in_a_bucket(raunet, volumes, bucket, monkeypatch):
+    monkeypatch.setattr(lock, "_LEASE_SECONDS", 0.9)
+    for file in (volumes / "data").glob("*/*"):
+        (bucket / file.parent.name).mkdir(parents=True, exist_ok=True)
+        (bucket / file.parent.name / file.name).write_bytes(file.read_bytes())
+    run, masks = bucket.parent / "run", bucket.parent / "masks"
+    settings = [f"data.root={bucket}", "train.steps=40"]
+    raunet("train", config=volumes / "config.yaml", workdir=run, set=settings)
+    raunet("train", workdir=run, set="train.steps=100")
+    np.testing.assert_equal(trained_variables(run, "last"), trained_variables(volumes / "run"))
+    assert [row["step"] for row in read_metrics(run)] == [20, 40, 60, 80, 100]
+    raunet("predict", model=run, input=bucket / "p0", output=masks)
+    assert io.read_values(masks / "ct.nii.gz").geometry.shape == (24, 24, 16)
+
+    with lock.exclusive(run), pytest.raises(InputError, match="in use"), lock.exclusive(run):
+        pass
+    (run / lock.FILE).write_text("left by a trainer that was killed")
+    assert "100 steps already" in raunet("train", workdir=run)

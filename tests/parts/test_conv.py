@@ -1,0 +1,98 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from raunet_jax.ops import conv as ops
+from raunet_jax.ops import cpu_conv, pyramid
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def value_and_gradients(function, x, kernel):
+    y, pull = jax.vjp(function, x, kernel)
+    return y, *pull(jnp.cos(jnp.arange(y.size, dtype=y.dtype)).reshape(y.shape))
+
+
+def assert_same(ours, theirs, x, kernel):
+    results = [jax.jit(value_and_gradients, static_argnums=0)(f, x, kernel) for f in (ours, theirs)]
+    for got, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(got, expected, atol=2e-5 * np.abs(expected).max(), rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "stride", "padding"),
+    [
+        ((2, 9, 14), 3, 1, 1),
+        ((3, 67, 53), 3, 1, 0),  # Several blocks of rows, the last one short.
+        ((6, 20, 21), 2, 1, 1),  # Several blocks of whole images.
+        ((2, 13, 16), 7, 2, 3),
+        ((2, 9, 8), 3, 2, 1),
+        ((2, 9, 8), 1, 2, 0),
+        ((2, 5, 8, 7), 3, 1, 1),
+        ((1, 6, 4, 8), 2, 2, 0),
+        ((1, 7, 6, 5), 3, 2, 1),
+    ],
+)
+def test_conv_and_its_gradients_match_xla(shape, taps, stride, padding):
+    x, kernel = normal(*shape, 3), normal(*[taps] * (len(shape) - 1), 3, 5, seed=1)
+    assert_same(
+        lambda x, k: ops.conv(x, k, stride=stride, padding=padding),
+        lambda x, k: ops.xla_conv(x, k, stride, padding),
+        x,
+        kernel,
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "padding"), [((2, 13, 9), 1), ((1, 12, 9), 0), ((2, 7, 6, 5), 1)]
+)
+def test_winograd_matches_xla(shape, padding):
+    rank = len(shape) - 1
+    assert_same(
+        lambda x, k: cpu_conv._winograd(x, k, ((padding, padding),) * rank),
+        lambda x, k: ops.xla_conv(x, k, 1, padding),
+        normal(*shape, 8),
+        normal(*[3] * rank, 8, 9, seed=1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "padding"), [((2, 5, 6), 4, 1), ((2, 5, 6), 3, 0), ((2, 3, 4, 5), 2, 0)]
+)
+def test_transposed_conv_and_its_gradients_match_xla(shape, taps, padding):
+    assert_same(
+        lambda x, k: ops.conv_transpose(x, k, stride=2, padding=padding),
+        lambda x, k: ops.xla_conv_transpose(x, k, 2, padding),
+        normal(*shape, 3),
+        normal(*[taps] * (len(shape) - 1), 3, 5, seed=1),
+    )
+
+
+@pytest.mark.parametrize("shape", [(8, 10), (7, 9)])
+def test_max_pool_matches_xla(shape):
+    def theirs(x, _):
+        padding = ((0, 0), (1, 1), (1, 1), (0, 0))
+        return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 3, 3, 1), (1, 2, 2, 1), padding)
+
+    assert_same(lambda x, _: ops.max_pool(x), theirs, normal(2, *shape, 3), np.float32(1))
+
+
+def test_accelerators_keep_the_plain_convolution():
+    gradient = jax.jit(jax.grad(lambda k, x: ops.conv(x, k, stride=2, padding=1).sum()))
+    for platform, strided in [("cuda", True), ("tpu", True), ("cpu", False)]:
+        exported = jax.export.export(gradient, platforms=[platform])
+        text = exported(normal(3, 3, 4, 4), normal(8, 128, 128, 4)).mlir_module()
+        assert ("stablehlo.while" not in text) == ("rhs_dilate = [2, 2]" in text) == strided
+
+
+@pytest.mark.parametrize("size", [66, 67])
+def test_a_ramp_stays_in_place_between_scales(size):
+    ramp = np.arange(size, dtype=np.float32)[None, :, None, None] * np.ones(
+        (1, 1, 4, 1), np.float32
+    )
+    coarse = pyramid.downsample(ramp)
+    np.testing.assert_allclose(coarse[0, :33, 0, 0], 2 * np.arange(33) + 0.5)
+    np.testing.assert_allclose(pyramid.upsample(coarse, (size, 4))[:, 1:65], ramp[:, 1:65])

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage
+
+from raunet_jax.inference.windows import blend_windows
+from raunet_jax.ops import resample
+from raunet_jax.ops.warp import warp
+
+RNG = np.random.default_rng(0)
+SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+
+def sizes(most):
+    return st.lists(st.integers(1, most), min_size=3, max_size=3)
+
+
+@SEEDED
+@given(source=sizes(9), extra=sizes(12), thickness=st.integers(1, 5), slab=st.integers(1, 500))
+def test_enlarging_in_slabs_matches_scipy(source, extra, thickness, slab):
+    x, target = RNG.random((*source, 2), np.float32), np.add(source, extra) - 1
+    slabs = (x[i : i + thickness] for i in range(0, len(x), thickness))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resample, "_SLAB_PIXELS", slab)
+        result = np.concatenate(list(resample.resample_linear(slabs, source, target)))
+    expected = ndimage.zoom(x, (*target / source, 1), order=1, mode="nearest", grid_mode=True)
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+
+
+def test_shrinking_matches_pillow(monkeypatch):
+    monkeypatch.setattr(resample, "_SLAB_PIXELS", 200)
+    x = RNG.random((108, 192), np.float32)
+    slabs = resample.slabs_of(x[..., None], x.shape)
+    result = np.concatenate(list(resample.resample_linear(slabs, x.shape, (25, 40))))
+    expected = Image.fromarray(x).resize((40, 25), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(result[..., 0], expected, atol=1e-5)
+
+
+def test_labels_are_resampled_like_pillow():
+    labels = RNG.integers(0, 9, (31, 17), np.uint8)
+    expected = Image.fromarray(labels).resize((41, 13), Image.Resampling.NEAREST)
+    np.testing.assert_array_equal(resample.resample_nearest(labels, (13, 41)), expected)
+
+
+@SEEDED
+@given(shape=sizes(20), window=sizes(9), overlap=st.floats(0, 0.6), rank=st.sampled_from([2, 3]))
+def test_windows_reassemble(shape, window, overlap, rank):
+    def weighted(pixels, weights):
+        assert pixels.shape == (*window[:rank], 2)
+        for axis, along in enumerate(weights):
+            pixels = pixels * along.reshape(-1, *[1] * (rank - axis))
+        return pixels
+
+    image = RNG.random((*shape[:rank], 2), np.float32)
+    slabs = list(blend_windows(weighted, image, window[:rank], overlap))
+    np.testing.assert_allclose(np.concatenate(slabs), image, atol=1e-5)
+
+
+def test_warp_matches_scipy():
+    image, labels = RNG.random((7, 8, 9, 1), np.float32), RNG.integers(0, 3, (7, 8, 9), np.uint8)
+    points = RNG.uniform(-2, 10, (3, 500)).astype(np.float32)
+
+    def linear(x, outside=0):
+        x = np.float64(x)
+        return ndimage.map_coordinates(x, points, order=1, mode="grid-constant", cval=outside)
+
+    moved, marks, weights = warp(image, labels, image[..., 0] * 2, list(points))
+    np.testing.assert_allclose(moved[:, 0], linear(image[..., 0]), atol=1e-5)
+    np.testing.assert_allclose(weights, 2 * moved[:, 0], atol=1e-5)
+    votes = [*(linear(labels == c) for c in range(3)), linear(labels * 0, outside=1)]
+    np.testing.assert_array_equal(marks, np.array([0, 1, 2, 255])[np.argmax(votes, 0)])
