@@ -1,12 +1,14 @@
 """Small synthetic data sets on disk, and configs that train on them in seconds."""
 
 import json
+import os
 
 import numpy as np
 
 from raunet_jax import io
 from raunet_jax.data.phantoms import phantom
 from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.models import resnet
 
 VALUES = np.array([0, 205, 420, 420, 420, 850], np.uint16)
 
@@ -66,3 +68,8 @@ def save_config(path, config):
 
 def read_metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def narrow_stages():
+    """A ResNet of one narrow block a stage, which compiles quickly, unless RAUNET_FULL is set."""
+    return resnet.STAGES if "RAUNET_FULL" in os.environ else ((8, 1), (16, 1), (16, 1), (32, 1))

@@ -57,13 +57,20 @@ class BatchNorm(nn.Module):
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
         mean, var, wide = running_mean.value, running_var.value, x.astype(jnp.float32)
         if train and not self.is_initializing():
-            moments = jnp.stack([v.reshape(-1, *shape).mean(0) for v in (wide, wide * wide)])
-            if self.axis_name is not None:
-                moments = jax.lax.pmean(moments, self.axis_name)
-            mean, var = moments[0], jnp.maximum(moments[1] - moments[0] ** 2, 0)
+            mean, var = self._moments(wide.reshape(-1, *shape), pooled=x[0].size == shape[0])
             running_mean.value = 0.9 * running_mean.value + 0.1 * mean
             running_var.value = 0.9 * running_var.value + 0.1 * var
         return ((wide - mean) * (scale * jax.lax.rsqrt(var + 1e-5)) + bias).astype(x.dtype)
+
+    def _moments(self, rows: jax.Array, pooled: bool) -> tuple[jax.Array, jax.Array]:
+        def overall(means: jax.Array) -> jax.Array:
+            return means if self.axis_name is None else jax.lax.pmean(means, self.axis_name)
+
+        if pooled:  # These differ so little between samples that the short form would cancel.
+            mean = overall(rows.mean(0))
+            return mean, overall(jnp.square(rows - mean).mean(0))
+        mean, square = overall(jnp.stack([rows.mean(0), jnp.square(rows).mean(0)]))
+        return mean, jnp.maximum(square - mean**2, 0)
 
 
 class ConvBlock(nn.Module):

@@ -39,7 +39,7 @@ class ResNet34(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array, train: bool = False) -> list[jax.Array]:
-        stem = ConvBlock(64, 7, 2, use_bias=False, axis_name=self.axis_name, name="stem")
+        stem = ConvBlock(STAGES[0][0], 7, 2, use_bias=False, axis_name=self.axis_name, name="stem")
         x = max_pool(stem(images, train))
         block, outputs = rematerialised(BasicBlock, self.remat), []
         for stage, (features, blocks) in enumerate(STAGES):

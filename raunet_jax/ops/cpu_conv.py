@@ -4,6 +4,7 @@ Those are the matrix product and the stride-1 convolution in 2D. Strides move in
 and a volume's first axis moves into the batch.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -38,10 +39,11 @@ _WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its com
 def conv(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> jax.Array:
     """See `ops.conv.conv`."""
     rank, taps = x.ndim - 2, kernel.shape[0]
+    few_pixels = math.prod(x.shape[:-1]) < x.shape[-1]
+    if few_pixels or (stride > 1 and taps != stride and taps**rank <= 9):
+        return _gathered(x, kernel, stride, padding)
     if stride == 1:
         return _unit_stride(x, kernel, ((padding, padding),) * rank)
-    if taps == 1 and padding == 0:
-        return x[:, *[slice(None, None, stride)] * rank] @ kernel[(0,) * rank]
     steps = -(-taps // stride)
     cells = [(n + 2 * padding - taps) // stride + steps for n in x.shape[1:-1]]
     x = _space_to_depth(_frame(x, padding, [n * stride for n in cells]), stride)
@@ -58,6 +60,15 @@ def conv_transpose(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -
     kernel = jnp.flip(jnp.moveaxis(_space_to_depth(kernel, stride), 0, -2), range(rank))
     y = _depth_to_space(_unit_stride(x, kernel, ((steps - 1, steps - 1),) * rank), stride)
     return _frame(y, -padding, [(n - 1) * stride + taps - 2 * padding for n in x.shape[1:-1]])
+
+
+def _gathered(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> jax.Array:
+    """One matrix product, with each pixel's neighbours as channels. The kernel is never moved."""
+    taps, sizes = kernel.shape[0], [n + 2 * padding for n in x.shape[1:-1]]
+    x = _frame(x, padding, sizes)
+    shifts = [[slice(t, n - taps + t + 1, stride) for t in range(taps)] for n in sizes]
+    neighbours = jnp.concatenate([x[:, *shift] for shift in itertools.product(*shifts)], -1)
+    return neighbours @ kernel.reshape(-1, kernel.shape[-1])
 
 
 def _unit_stride(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:

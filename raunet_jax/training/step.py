@@ -76,7 +76,8 @@ def make_step(
         (value, others), grads = jax.value_and_grad(objective, has_aux=True)(
             params, others, patches
         )
-        grads = jax.lax.pmean(grads, AXIS)
+        if jax.lax.axis_size(AXIS) > 1:  # XLA would copy them even for one device.
+            grads = jax.lax.pmean(grads, AXIS)
         updates, moments = optimiser.update(grads, state.optimiser, params)
         variables = {**others, "params": optax.apply_updates(params, updates)}
         averaged = None

@@ -30,6 +30,7 @@ def assert_same(ours, theirs, x, kernel):
         ((6, 20, 21), 2, 1, 1),  # Several blocks of whole images.
         ((2, 13, 16), 7, 2, 3),
         ((2, 9, 8), 3, 2, 1),
+        ((1, 1, 2), 3, 1, 1),  # Fewer pixels than channels.
         ((2, 9, 8), 1, 2, 0),
         ((2, 5, 8, 7), 3, 1, 1),
         ((1, 6, 4, 8), 2, 2, 0),
@@ -81,10 +82,10 @@ def test_max_pool_matches_xla(shape):
 
 
 def test_accelerators_keep_the_plain_convolution():
-    gradient = jax.jit(jax.grad(lambda k, x: ops.conv(x, k, stride=2, padding=1).sum()))
+    gradient = jax.jit(jax.grad(lambda k, x: ops.conv(x, k, stride=2, padding=3).sum()))
     for platform, strided in [("cuda", True), ("tpu", True), ("cpu", False)]:
         exported = jax.export.export(gradient, platforms=[platform])
-        text = exported(normal(3, 3, 4, 4), normal(8, 128, 128, 4)).mlir_module()
+        text = exported(normal(7, 7, 4, 4), normal(8, 128, 128, 4)).mlir_module()
         assert ("stablehlo.while" not in text) == ("rhs_dilate = [2, 2]" in text) == strided
 
 

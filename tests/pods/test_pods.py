@@ -15,7 +15,7 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from samples import read_metrics, save_config, write_frames, write_volumes
+from samples import narrow_stages, read_metrics, save_config, write_frames, write_volumes
 
 from raunet_jax.checkpoint import flatten
 from raunet_jax.config import load_config
@@ -43,7 +43,9 @@ class Task:
         command += ["--config", self.config, "--workdir", self.folder / run]
         command += ["--set", f"train.steps={steps}", *options]
         environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
-        return subprocess.Popen(command, env=environment, stdout=-1, stderr=-2, text=True)
+        environment["PYTHONPATH"] = str(Path(__file__).parents[1])
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, env=environment, **output)
 
     def run(self, *args, status=0, **options):
         return finish([self.start(*args, **options)], [status])[0]
@@ -84,9 +86,7 @@ class Task:
 
 def finish(processes, statuses):
     try:
-        outputs = [
-            each.communicate(timeout=int(os.environ.get("TMO", 400)))[0] for each in processes
-        ]
+        outputs = [each.communicate(timeout=200)[0] for each in processes]
     finally:
         for each in processes:
             each.kill()
@@ -114,8 +114,10 @@ def task(request, tmp_path_factory):
     config["train"] |= {"log_every": 1, "checkpoint_every": 4}
     task = Task(folder, config)
     task.run("one", 1, record=str(folder / "one.samples"))
-    task.resume_here("unbroken")
-    yield task
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("raunet_jax.models.resnet.STAGES", narrow_stages())
+        task.resume_here("unbroken")
+        yield task
     shutil.rmtree(folder)
 
 

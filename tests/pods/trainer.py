@@ -19,10 +19,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from samples import narrow_stages
 
 from raunet_jax.__main__ import main
 from raunet_jax.data import sampling
 from raunet_jax.experiment import run
+from raunet_jax.models import resnet
 
 plan, arguments = json.loads(sys.argv[1]), sys.argv[2:]
 checkpoints = Path(arguments[arguments.index("--workdir") + 1], "checkpoints")
@@ -61,7 +63,7 @@ def watched(stream, size, places, steps):
         yield batch
 
 
-run.batches, sampling._read_batch = watched, failing_read
+run.batches, sampling._read_batch, resnet.STAGES = watched, failing_read, narrow_stages()
 if "kill_saving" in plan:
     threading.Thread(target=kill_while_saving, daemon=True).start()
 sys.exit(main(["train", *arguments]))
