@@ -7,9 +7,10 @@ data:
   split: {validation: [rektum_3]}
 
 model: {name: raunet, project: true}
-preprocess: {size: [160, 192]}
-augment: {spatial_share: 0, mirror: [0, 1], blur: 0, noise: 0, gamma: 0}
+preprocess: {size: [128, 160]}
+augment:
+  {rotation: 20, zoom: 0.2, spatial_share: 0.3, mirror: [0, 1], blur: 0, noise: 0, gamma: 0, colour: 0.05}
 loss: {name: cel_dice, alpha: 0.3}
-optimiser: {learning_rate: 2e-3, encoder_factor: 0.1, warmup_steps: 20, clip_norm: 2}
-train: {steps: 440, batch_size: 6}
+optimiser: {learning_rate: 2e-3, encoder_factor: 0.15, warmup_steps: 20, clip_norm: 2}
+train: {steps: 440, batch_size: 8}
 predict: {mirror: true}

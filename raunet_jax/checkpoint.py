@@ -57,7 +57,7 @@ class Checkpoints:
             with _staged(target / "state", upload=True) as local:
                 _orbax().save(local, nested)
             with local_output(target / _RECORD) as draft:
-                draft.write_text(json.dumps({"checksum": _checksum(leaves), **notes}))
+                draft.write_text(json.dumps({"checksum": checksum(tree), **notes}))
             kept = {str(s) for s in [s for s in self.steps() if s <= step][-self._keep :]}
             for other in list(self.folder.iterdir()):
                 if other.name.isdigit() and other.name not in kept:
@@ -77,16 +77,18 @@ class Checkpoints:
         steps = self.steps()
         for step in reversed(steps):
             source = self.folder / str(step)
-            try:
-                notes = json.loads((source / _RECORD).read_bytes())
-                with _staged(source / "state", upload=False) as local:
-                    tree = _orbax().restore(local)
-                if _checksum(flatten(tree)) != notes.pop("checksum"):
-                    raise ValueError("its checksum is wrong")
-            except Exception as error:  # Damage can surface from any layer under Orbax.
-                console.print(f"Passing over the damaged checkpoint {source}: {_first_line(error)}")
-            else:
-                return step, tree, notes
+            record = (source / _RECORD).read_bytes()
+            with _staged(source / "state", upload=False) as local:
+                try:
+                    notes, tree = json.loads(record), _orbax().restore(local)
+                    if checksum(tree) != notes.pop("checksum"):
+                        raise ValueError("its checksum is wrong")
+                    return step, tree, notes
+                except (MemoryError, PermissionError):
+                    raise
+                except Exception as error:  # Damage can surface from any layer under Orbax.
+                    cause = _first_line(error)
+            console.print(f"Passing over the damaged checkpoint {source}: {cause}")
         if steps:
             raise InputError(
                 f"Every checkpoint in {self.folder} is damaged. Restore it from a copy."
@@ -120,9 +122,9 @@ class BackgroundSaver:
             self._pending.pop(0).result()
         self._pending.append(self._thread.submit(checkpoints.save, step, tree, **notes))
 
-    def check(self) -> None:
-        """Raises the error of a save that has failed."""
-        while self._pending and self._pending[0].done():
+    def check(self, *, wait: bool = False) -> None:
+        """Raises the error of a save that has failed. With `wait`, all of them finish first."""
+        while self._pending and (wait or self._pending[0].done()):
             self._pending.pop(0).result()
 
 
@@ -134,12 +136,12 @@ def _first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
 
 
-def _checksum(leaves: dict[str, Any]) -> int:
-    checksum = 0
-    for name in sorted(leaves):
-        checksum = zlib.crc32(name.encode(), checksum)
-        checksum = zlib.crc32(np.ascontiguousarray(leaves[name]).data, checksum)
-    return checksum
+def checksum(tree: Any) -> int:
+    """The CRC-32 of a tree's paths and arrays."""
+    total = 0
+    for name, leaf in sorted(flatten(tree).items()):
+        total = zlib.crc32(np.ascontiguousarray(leaf).data, zlib.crc32(name.encode(), total))
+    return total
 
 
 def _orbax() -> ocp.Checkpointer:
@@ -163,7 +165,7 @@ def _staged(folder: epath.Path, upload: bool) -> Iterator[epath.Path]:
         return
     with tempfile.TemporaryDirectory() as scratch:
         local = epath.Path(scratch) / folder.name
-        if not upload:
+        if not upload and folder.exists():
             _copy_tree(folder, local)
         yield local
         if upload:

@@ -7,10 +7,16 @@ only inside `run`, so that `--help` and a mistake in a config answer at once.
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from types import ModuleType
 
 from raunet_jax.errors import InputError, RunError, Stopped
+
+_OUT_OF_MEMORY = (
+    "error: out of memory. To train, lower train.batch_size or patches.size, or set "
+    "train.remat=true. To validate or predict, lower predict.window."
+)
 
 
 def add_config(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -53,13 +59,20 @@ def join_hosts(args: argparse.Namespace) -> None:
         raise InputError("Give --coordinator, --hosts N and --host 0 to N-1 together, or none.")
     from raunet_jax import parallel, progress
 
+    try:
+        parallel.join_hosts(*explicit)
+    except ValueError as error:
+        raise InputError(
+            f"The other hosts cannot be found ({error}). Outside Slurm and TPU pods, give "
+            "--coordinator, --hosts and --host."
+        ) from error
     args.distributed = True
-    parallel.join_hosts(*explicit)
     progress.console.quiet = not parallel.is_first_host()
 
 
 def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Runs a command, and returns its exit status."""
+    sys.unraisablehook = _report_unraisable
     try:
         run(args)
     except Stopped as stop:
@@ -70,10 +83,11 @@ def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace)
     except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         status = 1
-    except Exception:
-        if not getattr(args, "distributed", False):
-            raise
-        sys.excepthook(*sys.exc_info())
+    except Exception as error:
+        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+            print(_OUT_OF_MEMORY, file=sys.stderr)
+        else:
+            traceback.print_exc()
         status = 1
     else:
         return 0
@@ -81,6 +95,12 @@ def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace)
         sys.stderr.flush()
         os._exit(status)
     return status
+
+
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """When a checkpoint fails, each of Orbax's unfinished transfers would print a traceback."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
 
 
 def main(command: ModuleType, argv: Sequence[str] | None = None) -> int:

@@ -17,21 +17,22 @@ from jax.typing import ArrayLike
 
 def _prepare(
     logits: ArrayLike, labels: ArrayLike, weights: ArrayLike | None, ignore_label: int | None
-) -> tuple[jax.Array, jax.Array]:
-    """Log-probabilities, and one-hot labels times their weights, both `[classes, pixels]`."""
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Log-probabilities, one-hot labels, and those times their weights: `[classes, pixels]`."""
     logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels)
     chex.assert_shape(labels, logits.shape[:-1])
     if jnp.issubdtype(labels.dtype, jnp.floating):
         raise TypeError(f"labels must be class numbers of an integer type, not {labels.dtype}")
     classes, flat = logits.shape[-1], labels.reshape(-1).astype(jnp.int32)
-    target = jax.nn.one_hot(flat, classes, axis=0)
+    log_p = jax.nn.log_softmax(logits.reshape(-1, classes).T, axis=0)
+    truth = jax.nn.one_hot(flat, classes, axis=0)
     if ignore_label is not None:
-        target *= flat != ignore_label
-    if weights is not None:
-        weights = jnp.asarray(weights, jnp.float32)
-        chex.assert_equal_shape([labels, weights])
-        target *= weights.reshape(-1)
-    return jax.nn.log_softmax(logits.reshape(-1, classes).T, axis=0), target
+        truth *= flat != ignore_label
+    if weights is None:
+        return log_p, truth, truth
+    weights = jnp.asarray(weights, jnp.float32)
+    chex.assert_equal_shape([labels, weights])
+    return log_p, truth, truth * weights.reshape(-1)
 
 
 def _total(x: jax.Array, axis_name: str | None) -> jax.Array:
@@ -61,7 +62,8 @@ def cross_entropy(
     >>> round(float(cross_entropy(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
-    return _cross_entropy(*_prepare(logits, labels, weights, ignore_label), axis_name)
+    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
+    return _cross_entropy(log_p, target, axis_name)
 
 
 def cel_dice(
@@ -79,8 +81,7 @@ def cel_dice(
 
     `D` is the geometric mean, over the foreground classes present in the batch, of the soft Dice
     `(2 * sum(p * y) + epsilon) / (sum(p) + sum(y) + epsilon)`, each summed over the whole batch.
-    With no foreground, `log(D)` is 0. `weights` weigh `H` alone, though a pixel of weight 0
-    counts in neither term.
+    With no foreground, `log(D)` is 0. `weights` weigh `H` alone.
 
     Args:
       alpha: the share of the Dice term.
@@ -89,8 +90,7 @@ def cel_dice(
     >>> round(float(cel_dice(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
-    log_p, target = _prepare(logits, labels, weights, ignore_label)
-    truth = (target > 0).astype(jnp.float32)
+    log_p, truth, target = _prepare(logits, labels, weights, ignore_label)
     p = jnp.exp(log_p) * truth.sum(0)
     overlap, predicted, actual = (_total(x, axis_name) for x in (p * truth, p, truth))
     log_dice = jnp.log(2 * overlap + epsilon) - jnp.log(predicted + actual + epsilon)

@@ -67,7 +67,13 @@ def save_config(path, config):
 
 
 def read_metrics(run):
-    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    """One row a step: its training line, with its validation line if it has one."""
+    rows = {}
+    for line in (run / "metrics.jsonl").read_text().splitlines():
+        row = json.loads(line)
+        assert rows.setdefault(row["step"], {}).keys() & row.keys() <= {"step", "time"}
+        rows[row["step"]] |= row
+    return list(rows.values())
 
 
 def narrow_stages():

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +19,7 @@ from raunet_jax.progress import progress_bar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_VERSION = 1  # Raise it when reading or preprocessing changes its results.
+_VERSION = 2  # Raise it when reading or preprocessing changes its results.
 
 
 def cache_folder(setting: str | None) -> Path:
@@ -41,7 +42,8 @@ def map_cases(work: Callable[[T], R], cases: Sequence[T], title: str, threads: i
     """`work` of each case, in order, with a progress bar. Each thread may hold a whole scan."""
     if not cases:
         return []
-    threads = min(threads, os.cpu_count() or 1)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    threads = min(threads, cores or 1)
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
     results = []
     with progress_bar(title, len(cases)) as advance:

@@ -1,6 +1,6 @@
 """The preprocessing of a model, planned from its training cases and saved with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from raunet_jax.data.recipe import PreprocessSettings
 from raunet_jax.data.survey import Summary
 from raunet_jax.errors import InputError
+from raunet_jax.io import MAX_VOXELS
 from raunet_jax.settings import Settings
 
 _AIR = -800  # Hounsfield units
@@ -27,9 +28,9 @@ class Levels(Settings):
     """How one channel of the training scans looked, to tell a scan on another scale."""
 
     spread: float
-    """The least distance between a scan's 0.5th and 99.5th percentiles."""
+    """The median distance between a scan's 0.5th and 99.5th percentiles."""
     tissue: tuple[float, float]
-    """The range of the scans' 90th percentiles."""
+    """The quartiles of the scans' 90th percentiles."""
 
 
 class Plan(Settings):
@@ -52,7 +53,24 @@ class Plan(Settings):
         if self.size is not None:
             return self.size
         exact = np.multiply(shape, spacing) / self.spacing
+        if exact.prod() > MAX_VOXELS:
+            raise InputError(
+                f"would exceed {MAX_VOXELS:,} voxels as one of the {self}. Check the spacing in "
+                f"its header, which is {'x'.join(f'{s:.4g}' for s in spacing)} mm."
+            )
         return tuple(max(1, round(n)) for n in exact)
+
+    def check_scale(self, levels: Iterable[Sequence[float]]) -> None:
+        """Raises `InputError` if a CT scan's `intensity_levels` are in other units."""
+        for (low, tissue, high), known in zip(levels, self.levels, strict=False):
+            distance = max(known.tissue[0] - tissue, tissue - known.tissue[1])
+            if high - low < known.spread / 5 or distance > known.spread / 2:
+                raise InputError(
+                    f"has intensities from {low:.4g} to {high:.4g} (90th percentile {tissue:.4g}), "
+                    f"but the training scans span about {known.spread:.4g} (90th percentile near "
+                    f"{np.mean(known.tissue):.4g}), so its mask would be wrong. Give it in the "
+                    "units of the training data; if it is, set preprocess.check_scale=false."
+                )
 
     def __str__(self) -> str:
         if self.size is not None:
@@ -96,8 +114,9 @@ def make_plan(
         fields["windows"] = [Window(low=0, high=255, mean=m, std=s) for m, s in pairs]
     if normalise == "ct":
         fields["windows"] = [_window(summaries, channel) for channel in range(channels)]
+    if normalise == "ct" and settings.check_scale:
         fields["levels"] = [
-            Levels(spread=(high - low).min(), tissue=(tissue.min(), tissue.max()))
+            Levels(spread=np.median(high - low), tissue=np.percentile(tissue, [25, 75]))
             for low, tissue, high in levels.transpose(1, 2, 0)
         ]
     return Plan(**fields)

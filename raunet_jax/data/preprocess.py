@@ -9,20 +9,13 @@ from raunet_jax.data.plan import Plan
 from raunet_jax.data.survey import intensity_levels
 from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.io import MAX_VOXELS
 from raunet_jax.ops.resample import join, resample_linear, resample_nearest, slabs_of
 
 
 def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
     """The shape of the network's grid for a scan."""
     grid = geometry.canonical()
-    shape = plan.shape(grid.shape, grid.spacing)
-    if math.prod(shape) > MAX_VOXELS:
-        raise InputError(
-            f"{geometry} would exceed {MAX_VOXELS:,} voxels as one of the {plan}. Check the "
-            "spacing in its header."
-        )
-    return shape
+    return plan.shape(grid.shape, grid.spacing)
 
 
 def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
@@ -65,14 +58,5 @@ def _check_fit(image: np.ndarray, plan: Plan) -> None:
             f"is a {kinds[image.ndim - 1]} of {image.shape[-1]} channels, but the model takes a "
             f"{kinds[plan.rank]} of {plan.channels}."
         )
-    if not plan.levels:
-        return
-    for (low, tissue, high), known in zip(intensity_levels(image), plan.levels, strict=True):
-        distance = max(known.tissue[0] - tissue, tissue - known.tissue[1])
-        if high - low < known.spread / 5 or distance > known.spread / 2:
-            raise InputError(
-                f"has intensities from {low:.4g} to {high:.4g} (90th percentile {tissue:.4g}), "
-                f"but the model's CT scans span {known.spread:.4g} or more (90th percentile "
-                f"{known.tissue[0]:.4g} to {known.tissue[1]:.4g}), so its mask would be wrong. "
-                "Give the scan in the units of the training data, not rescaled or offset."
-            )
+    if plan.levels:
+        plan.check_scale(intensity_levels(image))

@@ -21,6 +21,8 @@ class PreprocessSettings(Settings):
     """Millimetres that volumes are resampled to, along R, A and S. Unset: the median."""
     size: tuple[PositiveInt, PositiveInt] | None = None
     """The height and width that frames are resized to. Unset: the median."""
+    check_scale: bool = True
+    """With `ct`, refuses a scan whose intensities seem rescaled or offset."""
 
 
 class EntropySettings(Settings):
@@ -28,7 +30,7 @@ class EntropySettings(Settings):
 
     sigmas: tuple[PositiveFloat, ...] = (1, 2, 4, 8, 16, 32, 64, 128, 256)
     """The scales, in voxels of the preprocessed grid."""
-    floor: NonNegativeFloat = 0
+    floor: NonNegativeFloat = 0.02
     """A weight added to every pixel, so that false alarms far from the foreground cost too."""
 
     @model_validator(mode="after")

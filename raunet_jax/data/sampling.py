@@ -66,6 +66,8 @@ def batches(
     stream: grain.MapDataset, batch_size: int, places: range, steps: range
 ) -> Iterator[Batch]:
     """For each of `steps`, the samples at `places` in its global batch, read ahead on threads."""
+    if not steps:
+        return iter(())
     read = functools.partial(_read_batch, stream, batch_size, places)
     options = grain.ReadOptions(num_threads=_PREFETCH, prefetch_buffer_size=_PREFETCH)
     return iter(grain.MapDataset.range(steps.start, steps.stop).map(read).to_iter_dataset(options))

@@ -54,8 +54,8 @@ class SplitSettings(Settings):
     """Groups, cases or splits to validate on; `*` is a wildcard and `[]` is no validation.
     Unset: the data's own validation split, or else fold `fold`."""
     test: Names | None = None
-    """Groups, cases or splits that are neither trained nor validated on.
-    Unset: the data's own test split, if it has one."""
+    """Groups, cases or splits that are neither trained nor validated on, beside the data's own
+    test split. `[]` trains on that too."""
     folds: int = Field(default=5, ge=2)
     """Folds over groups, unless the root has a `splits_final.json`."""
     fold: NonNegativeInt = 0

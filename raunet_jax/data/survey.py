@@ -27,7 +27,7 @@ class Summary(BaseModel):
       counts: the pixels of each class.
       levels: for each channel, `intensity_levels`.
       foreground: of a volume, for each channel, an even sample of the foreground's intensities.
-      checksum: of the pixels and the labels, whatever files they came from.
+      checksum: of the grid, the pixels and the labels, whatever files they came from.
     """
 
     shape: tuple[int, ...]
@@ -95,7 +95,8 @@ def _cached_summary(case: Case, classes: ClassTable, cache: Path) -> Summary:
 def _summarise(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Summary:
     grid = scan.geometry.canonical()
     image, labels = scan.geometry.to_canonical(scan.array), scan.geometry.to_canonical(labels)
-    counts, checksum, foreground = np.zeros(IGNORE + 1, np.int64), 0, []
+    counts, foreground = np.zeros(IGNORE + 1, np.int64), []
+    checksum = zlib.crc32(np.round([grid.shape, grid.spacing], 3).data)
     for pixels, marks in zip(
         slabs_of(image, grid.shape), slabs_of(labels, grid.shape), strict=True
     ):

@@ -20,9 +20,8 @@ FORMAT = 1
 _PACKAGES = ("raunet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
 _MAY_CHANGE = {
     "data": {"root", "cache"},
-    "model": {"weights"},
     "train": {
-        *("steps", "epochs", "init_from", "parallel", "remat"),
+        *("steps", "epochs", "parallel", "remat"),
         *("log_every", "validate_every", "checkpoint_every", "checkpoint_minutes"),
     },
 }

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 from etils import epath
 
-from raunet_jax.checkpoint import fill
+from raunet_jax.checkpoint import checksum, fill
 from raunet_jax.config import Config
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.case import Case
@@ -54,7 +54,11 @@ def train(config: Config, workdir: epath.PathLike) -> Scores | None:
         record, saved = _new_record(config, data), _begun_run(folder, config)
         if saved:
             records.check_same_data(saved, record, folder)
-            record = record.model_copy(update={"plan": saved.plan, "patch": saved.patch})
+            if saved.versions != record.versions:
+                console.print(f"This run began with other packages: {saved.versions}")
+            record = record.model_copy(
+                update={"plan": saved.plan, "patch": saved.patch, "versions": saved.versions}
+            )
         _fit(record, data, folder, devices)
     best = best_checkpoint(folder).steps()
     return read_scores(folder / _VALIDATION / str(best[-1])) if best else None
@@ -72,7 +76,12 @@ def _begun_run(folder: epath.Path, config: Config) -> Record | None:
             )
         return None
     saved = records.read_record(folder)
-    if not last_checkpoints(folder).steps() + best_checkpoint(folder).steps():
+    if not last_checkpoints(folder).steps():
+        if best_checkpoint(folder).steps():
+            raise InputError(
+                f"{folder} has lost its checkpoints, so it can predict but not resume. To train on "
+                "from its weights, choose another --workdir and set train.init_from to this one."
+            )
         return None
     records.check_same_config(saved, config, folder)
     return saved
@@ -100,10 +109,9 @@ def _fit(record: Record, data: CheckedData, folder: epath.Path, devices: DataPar
     total = config.train.steps or math.ceil(config.train.epochs * len(cases) / size)
     last, best = last_checkpoints(folder).newest(), read_best(folder)
     steps = range(last[0] if last else 0, total)
-    if len(set(gather(steps.start))) > 1:
-        raise InputError(f"The hosts see different checkpoints: {folder} must be shared by all.")
     if not steps:
         console.print(f"{folder} has had {steps.start} steps already. Raise train.steps to go on.")
+    if steps.start > total:
         return
 
     schedule = make_schedule(config.optimiser, steps=total, batch_size=size, cases=len(cases))
@@ -113,6 +121,10 @@ def _fit(record: Record, data: CheckedData, folder: epath.Path, devices: DataPar
         state = fill(jax.eval_shape(begin, last[1]["variables"]), last[1])
     else:
         state = begin(initial_variables(record))
+    if jax.process_count() > 1 and len(set(gather(checksum(state)))) > 1:
+        raise InputError(
+            f"The hosts would start from different weights. All must see one {folder}."
+        )
     prepared = prepare_cases(cases, record.classes, record.plan, config.loss.entropy, data.cache)
     augment = Augmenter(config.augment, record.patch, record.plan.spacing or (1, 1), config.seed)
     stream = sample_stream(
@@ -121,13 +133,14 @@ def _fit(record: Record, data: CheckedData, folder: epath.Path, devices: DataPar
     model, dtype = build_model(record, AXIS), compute_dtype(record)
     step = make_step(model, build_loss(record), optimiser, augment, dtype=dtype, average=average)
 
-    on_first_host(lambda: record.write(folder))
-    console.print(
-        f"{len(cases)} cases to train on and {len(validation)} to validate on; {record.plan}; "
-        f"cached in {data.cache}.\n{'Resuming' if last else 'Starting'} {folder} at step "
-        f"{steps.start} of {total}, on {jax.device_count()} {jax.default_backend().upper()} "
-        f"device(s) in {dtype}. The first step waits for compilation."
-    )
+    if steps:
+        on_first_host(lambda: record.write(folder))
+        console.print(
+            f"{len(cases)} cases to train on and {len(validation)} to validate on; {record.plan}; "
+            f"cached in {data.cache}.\n{'Resuming' if last else 'Starting'} {folder} at step "
+            f"{steps.start} of {total}, on {jax.device_count()} {jax.default_backend().upper()} "
+            f"device(s) in {dtype}. The first step waits for compilation."
+        )
     fit(
         state,
         step,

@@ -39,7 +39,14 @@ def check_data(config: Config, *, test: bool = False) -> CheckedData:
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
     plan = make_plan(training, config.preprocess, dataset.modality)
-    raise_problems(rank_problems(config, plan))
+    problems = rank_problems(config, plan)
+    for name, summary in summaries.items():
+        try:
+            plan.shape(summary.shape, summary.spacing)
+            plan.check_scale(summary.levels)
+        except InputError as error:
+            problems.append(f"{name}: {error}")
+    raise_problems(problems)
     patch = config.patches.size or default_patch([plan.shape(s.shape, s.spacing) for s in training])
     return CheckedData(dataset, summaries, plan, patch, cache)
 

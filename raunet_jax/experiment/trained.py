@@ -12,10 +12,12 @@ from raunet_jax.experiment.parts import build_member
 from raunet_jax.experiment.record import read_record
 from raunet_jax.experiment.survey import rank_problems
 from raunet_jax.experiment.weights import Which, trained_variables
-from raunet_jax.inference.files import check_outputs, predict_files
+from raunet_jax.inference.files import checked_inputs, predict_files
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.io.paths import resolved
-from raunet_jax.parallel import map_across_hosts, on_first_host
+from raunet_jax.parallel import gather, map_across_hosts
+
+_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=")
 
 
 def open_runs(
@@ -26,16 +28,19 @@ def open_runs(
     Args:
       overrides: settings of the `predict` section, such as `predict.mirror=true`.
     """
-    if fixed := [o for o in overrides if not o.startswith(("predict.", "train.precision="))]:
+    if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
         raise InputError(
-            f"--set {fixed[0]}: only predict.* and train.precision can change after training."
+            f"--set {fixed[0]}: only predict.*, preprocess.check_scale and train.precision can "
+            "change after training."
         )
     records = [read_record(folder) for folder in folders]
     first, members = records[0], []
     for folder, record in zip(folders, records, strict=True):
         record.config = apply_overrides(record.config, overrides)
         raise_problems(rank_problems(record.config, record.plan))
-        tasks = [(r.classes.values, r.plan.rank, r.plan.channels) for r in (first, record)]
+        if not record.config.preprocess.check_scale:
+            record.plan = record.plan.model_copy(update={"levels": ()})
+        tasks = [(r.classes, r.plan.rank, r.plan.channels) for r in (first, record)]
         if tasks[0] != tasks[1]:
             raise InputError(
                 f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
@@ -60,10 +65,9 @@ def predict_path(
       How many inputs were written, and a message for each that failed.
     """
     record, target = read_record(folders[0]), resolved(output)
-    inputs = find_inputs(source, record.config.data, record.plan.channels)
-    if resolved(source) in target.parents:  # Earlier masks are no inputs.
-        inputs = [each for each in inputs if target not in resolved(each.paths[0]).parents]
-    on_first_host(lambda: check_outputs(inputs, target, overwrite=overwrite))
+    found = find_inputs(source, record.config.data, record.plan.channels)
+    inputs = checked_inputs(found, target, overwrite=overwrite)
+    gather(None)  # No host writes until all have listed the inputs.
     predictor = open_runs(*folders, checkpoint=checkpoint, overrides=overrides)
     write = functools.partial(
         predict_files, predictor, output=target, probabilities=probabilities, overwrite=overwrite

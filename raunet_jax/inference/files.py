@@ -19,15 +19,25 @@ _ENDINGS = {"frame": ".png", "volume": ".nii.gz", "video": ".overlay.mp4"}
 _PROBABILITIES = {"frame": ".probabilities.npz", "volume": ".probabilities.nii.gz"}
 
 
-def check_outputs(inputs: Sequence[Input], output: epath.Path, *, overwrite: bool = False) -> None:
-    """Raises `InputError` if an output would replace an input, or another program's file."""
-    sources = {resolved(path) for each in inputs for path in each.paths}
+def checked_inputs(
+    found: Sequence[Input], output: epath.Path, *, overwrite: bool = False
+) -> list[Input]:
+    """`found`, less the masks of an earlier `predict` into `output`.
+
+    Raises:
+      InputError: if an output would replace an input, or any file that `Ledger` protects.
+    """
     ledger = Ledger(output, overwrite)
+    inputs = [each for each in found if not ledger.wrote(each.paths[0])]
+    if not inputs:
+        raise InputError(f"The input holds nothing but the masks that predict wrote to {output}.")
+    sources = {resolved(path) for each in inputs for path in each.paths}
     for each in inputs:
         target = output / (each.name + _ENDINGS[each.kind])
         if resolved(target) in sources:
             raise InputError(f"The output {target} is one of the inputs. Choose another --output.")
-        ledger.check(target)
+        ledger.check(target, each.paths[0])
+    return inputs
 
 
 def predict_files(
@@ -75,22 +85,26 @@ class _Writer:
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
         kind = "frame" if scan.geometry.affine is None else "volume"
-        with self._ledger.writing(self._folder / (name + _ENDINGS[kind])) as path:
+        with self._ledger.writing(self._folder / (name + _ENDINGS[kind]), source) as path:
             io.write_mask(path, prediction.labels, scan.geometry, self._predictor.classes)
+        path = self._folder / (name + _PROBABILITIES[kind])
         if prediction.probabilities is not None:
-            with self._ledger.writing(self._folder / (name + _PROBABILITIES[kind])) as path:
+            with self._ledger.writing(path, source):
                 io.write_probabilities(path, prediction.probabilities, scan.geometry)
+        elif self._ledger.wrote(path):  # It belongs to the mask that was just replaced.
+            path.unlink()
         return prediction
 
     def video(self, video: Input) -> None:
+        source, path = video.paths[0], self._folder / (video.name + _ENDINGS["video"])
         with (
-            io.VideoReader(video.paths[0]) as frames,
-            self._ledger.writing(self._folder / (video.name + _ENDINGS["video"])) as path,
+            io.VideoReader(source) as frames,
+            self._ledger.writing(path, source),
             io.VideoWriter(path, frames.rate) as overlay,
             progress_bar(video.name, frames.count) as advance,
         ):
             for number, frame in enumerate(frames):
                 scan = Scan(frame, Geometry(frame.shape[:2]))
-                labels = self.scan(scan, f"{video.name}/{number:06d}", video.paths[0]).labels
+                labels = self.scan(scan, f"{video.name}/{number:06d}", source).labels
                 overlay.write(blend(frame, labels, self._predictor.classes))
                 advance()

@@ -1,4 +1,4 @@
-"""Keeping `predict` from overwriting anything but its own, untouched, outputs."""
+"""Keeping `predict` from overwriting anything but its own untouched output for the same input."""
 
 import contextlib
 import hashlib
@@ -9,43 +9,61 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.errors import InputError
-from raunet_jax.io.staging import local_output
+from raunet_jax.io.paths import is_remote, resolved
 
 _FILE = ".raunet_written"
 
 
 class Ledger:
-    """The files that were written to a folder, each as a hash of its name, size and time."""
+    """What was written to a folder: a hash of each file's name, size and time, and of its source.
+
+    Each host keeps a file of its own. In a bucket, which cannot append, `close` writes it.
+    """
 
     def __init__(self, folder: epath.Path, overwrite: bool) -> None:
         self._path, self._overwrite = folder / f"{_FILE}.{jax.process_index()}", overwrite
         files = folder.iterdir() if folder.is_dir() else ()
-        ledgers = [file for file in files if file.name.startswith(_FILE)]  # One per host.
-        self._known = {mark for file in ledgers for mark in file.read_text().split()}
-        self._changed = False
+        ledgers = [file for file in files if file.name.startswith(_FILE)]
+        self._entries = {entry for file in ledgers for entry in file.read_text().split()}
+        self._files = {entry.partition(":")[0] for entry in self._entries}
 
-    def check(self, path: epath.Path) -> None:
-        """Raises `InputError` if writing `path` would lose someone's work."""
-        if not self._overwrite and path.exists() and _mark(path) not in self._known:
-            raise InputError(
-                f"{path} exists, and was made or changed by something other than predict. "
-                "Choose another --output, or give --overwrite."
-            )
+    def wrote(self, path: epath.Path) -> bool:
+        """Whether `path` is an untouched output of an earlier `predict`."""
+        return bool(self._files) and path.exists() and _mark(path) in self._files
+
+    def check(self, path: epath.Path, source: epath.Path) -> None:
+        """Raises `InputError` if writing the result for `source` to `path` would lose something."""
+        if self._overwrite or not path.exists() or _entry(path, source) in self._entries:
+            return
+        cause = "was made or changed by something other than predict"
+        raise InputError(
+            f"{path} exists, and {'is the result of another input' if self.wrote(path) else cause}. "
+            "Choose another --output, or give --overwrite."
+        )
 
     @contextlib.contextmanager
-    def writing(self, path: epath.Path) -> Iterator[epath.Path]:
+    def writing(self, path: epath.Path, source: epath.Path) -> Iterator[epath.Path]:
         """Checks `path` before the block writes it, and notes it after."""
-        self.check(path)
+        self.check(path, source)
         yield path
-        self._known.add(_mark(path))
-        self._changed = True
+        self._entries.add(entry := _entry(path, source))
+        if not is_remote(self._path):
+            with self._path.open("a") as file:
+                file.write(f"\n{entry}")
 
     def close(self) -> None:
-        """Saves the ledger."""
-        if self._changed:
-            with local_output(self._path) as draft:
-                draft.write_text("\n".join(sorted(self._known)))
+        """Ends the ledger."""
+        if is_remote(self._path) and self._entries:
+            self._path.write_text("\n".join(self._entries))
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def _mark(path: epath.Path) -> str:
-    return hashlib.sha256(ascii((path.name, io.stamp(path).split()[-2:])).encode()).hexdigest()[:16]
+    return _hash((path.name, io.stamp(path).split()[-2:]))
+
+
+def _entry(path: epath.Path, source: epath.Path) -> str:
+    return f"{_mark(path)}:{_hash(str(resolved(source)))}"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import nrrd
 import numpy as np
 import SimpleITK as sitk
 
@@ -44,11 +45,13 @@ class ItkFile:
         try:
             array = sitk.GetArrayFromImage(self._reader.Execute())
         except RuntimeError as error:
-            if "bzip2 encoding not available" in str(error):
+            if "bzip2 encoding not available" not in str(error):
+                raise
+            if self.channels > 1:
                 raise InputError(
-                    f"{self.name}: is compressed with bzip2. Save it with gzip or raw encoding."
+                    f"{self.name}: has channels and bzip2 encoding. Save it with gzip."
                 ) from error
-            raise
+            array, _ = nrrd.read(self._reader.GetFileName(), index_order="C")
         array = array.reshape(*self.geometry.shape[::-1], self.channels).transpose(2, 1, 0, 3)
         return Scan(array.astype(compact_dtype(self.name, array.dtype), copy=False), self.geometry)
 

@@ -54,8 +54,8 @@ class ResUNet(nn.Module):
     """
 
     num_classes: int
-    widths: Sequence[int] = (32, 64, 128, 256)
-    depth: int = 1
+    widths: Sequence[int] = (32, 64, 128, 256, 320)
+    depth: int = 2
     axis_name: str | None = None
     remat: bool = False
 

@@ -1,9 +1,11 @@
 """A run's metrics, as JSON lines and as TensorBoard events."""
 
+import contextlib
 import json
 import math
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from etils import epath
@@ -19,13 +21,14 @@ EVENTS = "tensorboard"
 
 
 class MetricsLog:
-    """Holds each step once: what a run logged past the step that it resumes from is dropped."""
+    """What a run logged past the step that it resumes from is dropped."""
 
     def __init__(self, folder: epath.Path, start: int) -> None:
         self._folder, self._scratch = folder, None
         old = (folder / METRICS).read_text() if (folder / METRICS).exists() else ""
-        rows = [json.loads(line) for line in old.split("\n")[:-1]]  # A kill may cut the last.
-        rows = [row for row in rows if row["step"] <= start]
+        rows = [row for row in _sound_rows(old) if row["step"] <= start]
+        validated = [row["step"] for row in rows if "validation/score" in row]
+        self.last_validated = max(validated, default=None)
         with local_output(folder / METRICS) as draft:
             draft.write_text("".join(json.dumps(row) + "\n" for row in rows))
         if (folder / EVENTS).exists():
@@ -40,9 +43,13 @@ class MetricsLog:
         for row in rows:
             self._write_event(row)
 
-    def write(self, step: int, time: float, values: Mapping[str, float]) -> None:
+    def write(self, step: int, values: Mapping[str, float]) -> None:
         """Adds a line. Values that are not finite are left out."""
-        row = {"step": step, "time": time, **{k: v for k, v in values.items() if math.isfinite(v)}}
+        row = {
+            "step": step,
+            "time": time.time(),
+            **{k: v for k, v in values.items() if math.isfinite(v)},
+        }
         with (self._local / METRICS).open("a") as lines:
             lines.write(json.dumps(row) + "\n")
         self._write_event(row)
@@ -70,3 +77,9 @@ class MetricsLog:
         ]
         event = Event(wall_time=row["time"], step=row["step"], summary=Summary(value=values))
         self._events.write_event(event)
+
+
+def _sound_rows(text: str) -> Iterator[dict]:
+    for line in text.splitlines():
+        with contextlib.suppress(json.JSONDecodeError):  # A kill may have cut it short.
+            yield json.loads(line)

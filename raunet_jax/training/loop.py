@@ -49,11 +49,14 @@ def fit(
 ) -> None:
     """Takes `state`, which has had `steps.start` steps, to `steps.stop`. Every host calls this.
 
+    The state is saved before each validation, which may be long. One that was cut short is made
+    up for on resuming.
+
     Raises:
       Stopped: after saving, if any host got SIGTERM or Ctrl-C.
     """
     run_step, state = devices.compile(step_function), devices.replicate(state)
-    saved_at, step = time.monotonic(), steps.start
+    saved_at = time.monotonic()
     with contextlib.ExitStack() as stack:
         stop = stack.enter_context(StopRequest())
         saver = stack.enter_context(BackgroundSaver())
@@ -62,40 +65,50 @@ def fit(
         if is_first_host():
             log = stack.enter_context(contextlib.closing(MetricsLog(folder, steps.start)))
 
+        def validates(step: int) -> bool:
+            return bool(validate and step) and (
+                step == steps.stop or step % settings.validate_every == 0
+            )
+
+        def run_validation(step: int) -> None:
+            nonlocal best_score
+            assert validate is not None
+            variables = to_host(state.for_prediction)
+            scores = validate(step, variables)
+            console.print(f"Step {step}: validation Dice {scores['score']:.4f}")
+            if log and scores["score"] > best_score:
+                best_score = scores["score"]
+                saver.save(best_checkpoint(folder), step, variables, score=best_score)
+                saver.check(wait=True)  # The log's line marks the validation as complete.
+            if log:
+                log.write(step, {f"validation/{name}": value for name, value in scores.items()})
+
+        if validates(steps.start) and not gather(log and log.last_validated == steps.start)[0]:
+            run_validation(steps.start)
         for step, batch in enumerate(batches, steps.start + 1):
             signal = np.full(len(devices.places), stop.number, np.int32)
             state, metrics = run_step(state, devices.shard({**batch, "signal": signal}))
             monitor.add(step, metrics)
             saver.check()
-            last = step == steps.stop
 
-            values: dict[str, float] = {}
-            if last or step % settings.log_every == 0:
-                values |= monitor.summary()
-            if last:
-                monitor.require_finite()
-            if validate and (last or step % settings.validate_every == 0):
-                monitor.catch_up()
-                variables = to_host(state.for_prediction)
-                scores = validate(step, variables)
-                values |= {f"validation/{name}": value for name, value in scores.items()}
-                console.print(f"Step {step}: validation Dice {scores['score']:.4f}")
-                if log and scores["score"] > best_score:
-                    best_score = scores["score"]
-                    saver.save(best_checkpoint(folder), step, variables, score=best_score)
-            if log and values:
-                log.write(step, time.time(), values)
-
+            milestone = step == steps.stop or validates(step)
+            if milestone or step % settings.log_every == 0:
+                summary = monitor.summary()
+                if log:
+                    log.write(step, summary)
             overdue = time.monotonic() - saved_at > 60 * settings.checkpoint_minutes
-            due = last or monitor.signal or overdue or step % settings.checkpoint_every == 0
+            due = milestone or monitor.signal or overdue or step % settings.checkpoint_every == 0
             if log and due:
                 saver.save(last_checkpoints(folder), step, to_host(state))
                 log.upload()
                 saved_at = time.monotonic()
-            advance(f"loss {monitor.loss:.4f}" if math.isfinite(monitor.loss) else "")
             if monitor.signal:
                 monitor.catch_up()
                 break
+            if validates(step):
+                run_validation(step)
+            advance(f"loss {monitor.loss:.4f}" if math.isfinite(monitor.loss) else "")
     gather(None)  # The other hosts wait for the last checkpoint.
-    if step < steps.stop:
+    if monitor.signal:
         raise Stopped(step, monitor.signal)
+    monitor.require_finite()

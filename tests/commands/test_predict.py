@@ -177,3 +177,12 @@ def test_logits_are_interpolated_before_the_argmax(volumes):
     labels = segment(Scan(ramp, scan.geometry)).labels
     clear = np.abs(ramp - ramp.mean())[6:18, ..., 0] > 0.5
     np.testing.assert_array_equal(labels[6:18][clear], (ramp > ramp.mean())[6:18, ..., 0][clear])
+
+
+def test_one_patients_mask_never_replaces_anothers(raunet, volumes, tmp_path):
+    options = {"model": volumes / "run", "output": "out"}
+    raunet("predict", "--probabilities", input=volumes / "data/p0/ct.nii.gz", **options)
+    printed = raunet("predict", input=volumes / "data/p2/ct.nii.gz", **options, status=1)
+    assert "result of another input" in printed
+    raunet("predict", input=volumes / "data/p0/ct.nii.gz", **options)
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["ct.nii.gz"]

@@ -1,6 +1,7 @@
 import json
 import shutil
 import struct
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -132,3 +133,26 @@ def test_data_and_run_folder_in_a_bucket(raunet, volumes, bucket, monkeypatch):
         pass
     (run / lock.FILE).write_text("left by a trainer that was killed")
     assert "100 steps already" in raunet("train", workdir=run)
+
+
+def test_a_validation_that_was_cut_short_is_made_up_for(raunet, volumes, monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setattr("raunet_jax.experiment.run.compare_cases", mock.Mock(side_effect=MemoryError))
+        printed = raunet("train", config=volumes / "config.yaml", workdir="run", status=1)
+    assert "out of memory" in printed
+    assert (last_checkpoints("run").steps(), best_checkpoint("run").steps()) == ([100], [])
+    assert "Step 100: validation" in raunet("train", workdir="run")
+    np.testing.assert_equal(trained_variables("run"), trained_variables(volumes / "run"))
+    assert "Step 100: validation" not in raunet("train", workdir="run")
+    shutil.rmtree(tmp_path / "run/checkpoints")
+    assert "lost its checkpoints" in raunet("train", workdir="run", status=1)
+
+
+@pytest.mark.parametrize("case", ["p0", "p5"])
+def test_a_ct_in_other_units_is_found_before_training(raunet, volumes, case):
+    shutil.copytree(volumes / "data", "data")
+    scan = io.read_image(f"data/{case}/ct.nii.gz")
+    io.write_image(f"data/{case}/ct.nii.gz", Scan(np.float32(scan.array) / 1500, scan.geometry))
+    options = {"config": volumes / "config.yaml", "set": "data.root=data"}
+    assert f"error: {case}: has intensities" in raunet("train", **options, status=1)
+    assert "No problems" in raunet("check", "--set", "preprocess.check_scale=false", **options)

@@ -19,7 +19,6 @@ REFUSED = {
     "panimg_metaimage/4D_1_1_1_5_UInt8.mha": "4D series",
     "panimg_metaimage/image10x11x12x13.mha": "4D series",
     "pynrrd/test_simple4d_raw.nrrd": "4D series",
-    "pynrrd/BallBinary30x30x30_bz2.nrrd": "bzip2",
 }
 
 

@@ -14,7 +14,7 @@ from raunet_jax.losses import cel_dice, cross_entropy
 RNG = np.random.default_rng(0)
 LOGITS = RNG.standard_normal((4, 5, 6, 7, 4), np.float32)
 LABELS = RNG.integers(0, 3, (4, 5, 6, 7))  # Class 3 is absent.
-WEIGHTS = RNG.random(LABELS.shape, np.float32)
+WEIGHTS = np.maximum(RNG.random(LABELS.shape, np.float32) - 0.2, 0)
 
 
 def formula(logits, labels, weights, alpha, classes):

@@ -111,7 +111,7 @@ def test_aam_refuses_to_train_on_one_sample():
 
 
 def test_each_unit_receives_exactly_the_sum_of_its_ancestors():
-    model, images = ResUNet(3, (4, 5, 6)), RNG.standard_normal((2, 11, 8, 9, 1), np.float32)
+    model, images = ResUNet(3, (4, 5, 6), 1), RNG.standard_normal((2, 11, 8, 9, 1), np.float32)
     forward = jax.jit(lambda v: model.apply(v, images, mutable="intermediates"))
     logits, state = forward(random_variables(model, images))
     units = state["intermediates"]
@@ -147,7 +147,7 @@ def test_each_unit_receives_exactly_the_sum_of_its_ancestors():
 
 
 def test_a_patch_and_a_large_window_give_the_same_logits():
-    model, window = ResUNet(2, (4, 4)), np.zeros((1, 96, 96, 1), np.float32)
+    model, window = ResUNet(2, (4, 4), 1), np.zeros((1, 96, 96, 1), np.float32)
     window[:, 16:48, 16:48] = patch = RNG.standard_normal((1, 32, 32, 1))
     variables, forward = random_variables(model, window), jax.jit(model.apply)
     inner = forward(variables, np.float32(patch))[:, 10:22, 10:22]
@@ -156,12 +156,12 @@ def test_a_patch_and_a_large_window_give_the_same_logits():
 
 def test_remat_and_bfloat16_keep_the_gradient():
     images = RNG.standard_normal((2, 16, 16, 1), np.float32)
-    variables = random_variables(ResUNet(2, (8, 8)), images)
+    variables = random_variables(ResUNet(2, (8, 8), 1), images)
 
     def gradient(remat, dtype):
         def loss(params):
             inputs = {**variables, "params": params}, images.astype(dtype)
-            logits, _ = ResUNet(2, (8, 8), remat=remat).apply(*inputs, train=True, mutable=True)
+            logits, _ = ResUNet(2, (8, 8), 1, remat=remat).apply(*inputs, train=True, mutable=True)
             assert logits.dtype == jnp.float32
             return jnp.mean(logits**2)
 

@@ -17,6 +17,7 @@ from raunet_jax.parallel import AXIS, DataParallel
 from raunet_jax.training.step import initial_state, make_step
 
 Spec = jax.ShapeDtypeStruct
+RENAL = functools.partial(ResUNet, widths=(32, 64, 128, 256), depth=1)
 
 
 def lowered(function, *arguments):
@@ -27,7 +28,7 @@ def lowered(function, *arguments):
 
 @pytest.mark.parametrize(
     ("name", "network", "patch", "channels"),
-    [("raunet_cata7", RAUNet, (544, 960), 3), ("resunet_renal", ResUNet, (67, 67, 67), 1)],
+    [("raunet_cata7", RAUNet, (544, 960), 3), ("resunet_renal", RENAL, (67, 67, 67), 1)],
 )
 def test_the_papers_steps_and_their_prediction_lower(name, network, patch, channels):
     config, optimiser = load_config(name), optax.adam(1e-3)

@@ -128,3 +128,8 @@ def test_a_fatal_fault_comes_with_the_unpaired_files_that_may_cause_it(split, to
     touch("v9/a.jpg")
     with pytest.raises(InputError, match=r"(?s)a\.jpg has no label.*'v9' matches no group"):
         split(VIDEOS, validation=["v9"])
+
+
+def test_naming_test_cases_keeps_the_datas_own_out_of_training(split):
+    sides = split([*OWN, "train/b"], "{split}/{name}", test=["train/b"])
+    assert sides == [["train/a"], ["Val/a"], ["test/a", "train/b"]]

@@ -60,8 +60,8 @@ def split_cases(
     if both := validation & test:
         raise InputError(f"data.split.validation and data.split.test share {some(sorted(both))}.")
     sides = {name: usual_split(own[name]) for name in own.keys() - validation - test}
-    if settings.test is None:
-        test = {name for name, side in sides.items() if side == "test"}
+    if settings.test != ():
+        test |= {name for name, side in sides.items() if side == "test"}
     if settings.validation is None:
         if unusual := {own[name] for name, side in sides.items() if side is None}:
             raise InputError(
