@@ -5,6 +5,7 @@ only inside `run`, so that `--help` and a mistake in a config answer at once.
 """
 
 import argparse
+import logging
 import os
 import sys
 import traceback
@@ -72,7 +73,7 @@ def join_hosts(args: argparse.Namespace) -> None:
 
 def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Runs a command, and returns its exit status."""
-    sys.unraisablehook = _report_unraisable
+    _mute_unfinished_transfers()
     try:
         run(args)
     except Stopped as stop:
@@ -97,10 +98,15 @@ def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace)
     return status
 
 
-def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
-    """When a checkpoint fails, each of Orbax's unfinished transfers would print a traceback."""
-    if str(event.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(event)
+def _mute_unfinished_transfers() -> None:
+    """When a checkpoint fails, each of Orbax's other transfers would print a traceback."""
+
+    def report(event: "sys.UnraisableHookArgs") -> None:
+        if str(event.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(event)
+
+    sys.unraisablehook = report
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
 
 
 def main(command: ModuleType, argv: Sequence[str] | None = None) -> int:

@@ -36,9 +36,9 @@ class Ledger:
         if self._overwrite or not path.exists() or _entry(path, source) in self._entries:
             return
         cause = "was made or changed by something other than predict"
+        cause = "is the result of another input" if self.wrote(path) else cause
         raise InputError(
-            f"{path} exists, and {'is the result of another input' if self.wrote(path) else cause}. "
-            "Choose another --output, or give --overwrite."
+            f"{path} exists, and {cause}. Choose another --output, or give --overwrite."
         )
 
     @contextlib.contextmanager

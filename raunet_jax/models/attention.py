@@ -10,7 +10,7 @@ from raunet_jax.models.layers import Conv, ConvBlock
 
 
 def _pool(x: jax.Array) -> jax.Array:
-    return x.mean(range(1, x.ndim - 1), jnp.float32, keepdims=True)
+    return x.mean(range(1, x.ndim - 1), jnp.promote_types(x.dtype, jnp.float32), keepdims=True)
 
 
 class AAM(nn.Module):

@@ -55,7 +55,8 @@ class BatchNorm(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, shape)
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
-        mean, var, wide = running_mean.value, running_var.value, x.astype(jnp.float32)
+        mean, var = running_mean.value, running_var.value
+        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
         if train and not self.is_initializing():
             mean, var = self._moments(wide.reshape(-1, *shape), pooled=x[0].size == shape[0])
             running_mean.value = 0.9 * running_mean.value + 0.1 * mean

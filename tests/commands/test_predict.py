@@ -107,10 +107,11 @@ def test_nothing_but_untouched_predictions_is_overwritten(raunet, frames, tmp_pa
     assert "other than predict" in raunet("predict", **options, output="v/masks", status=1)
     for _ in range(2):
         assert "3 of 3" in raunet("predict", **options, output="v/images/out")
-    Image.new("L", (51, 37)).save("v/images/out/0.png")
-    raunet("predict", **options, output="v/images/out", status=1)
-    raunet("predict", "--overwrite", **options, output="v/images/out")
-    assert np.any(Image.open(tmp_path / "v/images/out/0.png"))
+    shutil.move("v/images/out", "out")
+    Image.new("L", (51, 37)).save("out/0.png")
+    raunet("predict", **options, output="out", status=1)
+    raunet("predict", "--overwrite", **options, output="out")
+    assert np.any(Image.open(tmp_path / "out/0.png"))
 
 
 def test_an_ensemble_averages_the_probabilities_of_its_runs(raunet, volumes, tmp_path):

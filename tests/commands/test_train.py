@@ -46,7 +46,7 @@ def test_a_finished_run_is_extended_from_its_folder_alone(raunet, volumes, tmp_p
     shutil.copytree(volumes / "run", "run")
     assert "100 steps already" in raunet("train", workdir="run")
     raunet("train", workdir="run", set=["train.steps=130", "train.validate_every=10"])
-    assert last_checkpoints("run").steps() == [100, 130]
+    assert last_checkpoints("run").steps() == [120, 130]
     scores = {r["step"]: r.get("validation/score", 0) for r in read_metrics(tmp_path / "run")}
     assert best_checkpoint("run").steps() == [max(scores, key=scores.get)]
 

@@ -107,7 +107,7 @@ def task(request, tmp_path_factory):
     if request.param == "raunet":
         config = write_frames(folder / "data")
         config["model"] = {"name": "raunet", "weights": None}
-        config["preprocess"] = {"size": [32, 64]}
+        config["preprocess"] = {"size": [64, 96]}
         config["optimiser"]["learning_rate"] = 1e-3
     else:
         config = write_volumes(folder / "data")
