@@ -81,8 +81,8 @@ def multiscale_entropy(
         y = np.pad(y, [(0, _standard_size(n) - n) for n in y.shape])
     terms = [
         [
-            _axis(fine / step, coarse / step, *sizes)
-            for step, *sizes in zip(spacing, shape, padded, box, y.shape, strict=True)
+            _axis(fine / step, coarse / step, shape[i], padded[i], box[i], y.shape[i])
+            for i, step in enumerate(spacing)
         ]
         for fine, coarse in itertools.pairwise(sigmas)
     ]

@@ -57,7 +57,8 @@ def sample_stream(
             centre = _centre_inside(case, classes, settings.foreground, np.array(patch), rng)
         else:
             centre = _pixel_of(case, wanted, rng) - (np.array(patch) + 1) % 2 / 2
-        return {**_cut(case, centre, size), "index": np.uint32(index), "case": np.int32(number)}
+        identity = {"index": np.array(index, np.uint32), "case": np.array(number, np.int32)}
+        return _cut(case, centre, size) | identity
 
     return grain.MapDataset.mix(streams).map_with_index(draw)
 

@@ -27,7 +27,7 @@ def overview(data: CheckedData) -> Group:
         side: np.array([data.summaries[case.name].counts for case in cases])
         for side, cases in sides.items()
     }
-    pixels = sum(each.sum(0) for each in counts.values())
+    pixels = np.concatenate(list(counts.values())).sum(0)
     table = Table("class", "label values", box=box.SIMPLE_HEAD)
     for heading in ("pixels", "share", *(f"{side} cases" for side in sides)):
         table.add_column(heading, justify="right")
@@ -48,7 +48,7 @@ def overview(data: CheckedData) -> Group:
     if data.plan.rank == 3:
         lines.append(f"spacing in mm: {_spread([s.spacing for s in summaries])}")
     lines.append(f"plan: {data.plan}; patches of {_times(data.patch)}")
-    trained = counts["train"].any(0)
+    trained = counts["train"].sum(0)
     if unseen := [name for name, seen in zip(classes.names, trained, strict=True) if not seen]:
         lines.append(f"In no training case, so they cannot be learnt: {', '.join(unseen)}")
     return Group(table, Text("\n".join(lines)))

@@ -20,23 +20,19 @@ from raunet_jax.evaluation.compare import compare_cases
 from raunet_jax.evaluation.output import read_scores, write_scores
 from raunet_jax.evaluation.scores import Scores, score
 from raunet_jax.experiment import record as records
+from raunet_jax.experiment.folder import VALIDATION, begun_run, new_record
 from raunet_jax.experiment.lock import exclusive
 from raunet_jax.experiment.parts import build_loss, build_member, build_model, compute_dtype
 from raunet_jax.experiment.record import Record
 from raunet_jax.experiment.survey import CheckedData, check_data
 from raunet_jax.experiment.weights import initial_variables, read_best
 from raunet_jax.inference.predictor import Predictor
-from raunet_jax.io.paths import resolved
 from raunet_jax.parallel import AXIS, DataParallel, gather, is_first_host, on_first_host
 from raunet_jax.progress import console
-from raunet_jax.training import log
 from raunet_jax.training.loop import best_checkpoint, fit, last_checkpoints
 from raunet_jax.training.monitor import Monitor
 from raunet_jax.training.optimiser import make_optimiser, make_schedule
 from raunet_jax.training.step import initial_state, make_step
-
-_VALIDATION = "validation"
-_OWN_NAMES = ("checkpoints", "best", _VALIDATION, log.METRICS, log.EVENTS)
 
 
 def train(config: Config, workdir: epath.PathLike) -> Scores | None:
@@ -47,11 +43,11 @@ def train(config: Config, workdir: epath.PathLike) -> Scores | None:
     """
     folder = epath.Path(workdir).expanduser()
     devices = DataParallel(config.train.parallel, config.train.batch_size)
-    saved = _begun_run(folder, config)
+    saved = begun_run(folder, config)
     data = check_data(config)
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(folder)))
-        record, saved = _new_record(config, data), _begun_run(folder, config)
+        record, saved = new_record(config, data), begun_run(folder, config)
         if saved:
             records.check_same_data(saved, record, folder)
             if saved.versions != record.versions:
@@ -61,46 +57,7 @@ def train(config: Config, workdir: epath.PathLike) -> Scores | None:
             )
         _fit(record, data, folder, devices)
     best = best_checkpoint(folder).steps()
-    return read_scores(folder / _VALIDATION / str(best[-1])) if best else None
-
-
-def _begun_run(folder: epath.Path, config: Config) -> Record | None:
-    """The record of a run in `folder` that has something to lose, if `config` continues it."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--workdir {folder} is a file. Give a folder.")
-    if not (folder / records.FILE).exists():
-        if taken := [name for name in _OWN_NAMES if (folder / name).exists()]:
-            raise InputError(
-                f"{folder} is not a run folder, yet holds {taken[0]}, which a run would overwrite. "
-                "Choose another --workdir."
-            )
-        return None
-    saved = records.read_record(folder)
-    if not last_checkpoints(folder).steps():
-        if best_checkpoint(folder).steps():
-            raise InputError(
-                f"{folder} has lost its checkpoints, so it can predict but not resume. To train on "
-                "from its weights, choose another --workdir and set train.init_from to this one."
-            )
-        return None
-    records.check_same_config(saved, config, folder)
-    return saved
-
-
-def _new_record(config: Config, data: CheckedData) -> Record:
-    sides = ("train", "validation", "test")
-    if config.data.root:  # So that the run resumes from any working directory.
-        root = str(resolved(config.data.root))
-        config = config.model_copy(update={"data": config.data.model_copy(update={"root": root})})
-    return Record(
-        config=config,
-        classes=data.dataset.classes,
-        plan=data.plan,
-        patch=data.patch,
-        split={side: [case.name for case in getattr(data.dataset, side)] for side in sides},
-        checksums={name: summary.checksum for name, summary in data.summaries.items()},
-        versions=records.package_versions(),
-    )
+    return read_scores(folder / VALIDATION / str(best[-1])) if best else None
 
 
 def _fit(record: Record, data: CheckedData, folder: epath.Path, devices: DataParallel) -> None:
@@ -163,7 +120,7 @@ def _validate(
     predict = Predictor([build_member(record, variables)], classes, record.config.predict.min_size)
     scores = score(compare_cases(lambda scan: predict(scan).labels, cases, classes), classes)
     if is_first_host():
-        write_scores(scores, folder / _VALIDATION / str(step))
+        write_scores(scores, folder / VALIDATION / str(step))
     key = "pooled_dice" if record.plan.rank == 2 else "dice"
     return {
         "score": getattr(scores.mean, key),
