@@ -3,8 +3,8 @@ data:
   phantoms: {kind: instruments, count: 200, shape: [64, 96]}
   split: {validation: ["synthetic_01*"], test: ["synthetic_02*"]}
 
-model: {name: raunet, weights: null}
+model: {name: raunet, weights: null, project: true}
 augment: {spatial_share: 0, mirror: [0, 1], intensity_share: 0}
 loss: {name: cel_dice, alpha: 0.5}
-optimiser: {learning_rate: 3e-3, warmup_steps: 10}
-train: {steps: 200, batch_size: 4}
+optimiser: {learning_rate: 2e-3, warmup_steps: 10, clip_norm: 2}
+train: {steps: 130, batch_size: 8}

@@ -6,23 +6,25 @@ data:
 
 model:
   name: raunet  # Downloads ImageNet weights; `weights:` takes a local .safetensors file, or null.
+  project: true
 
 # Frames are resized to their median size. To choose: preprocess: {size: [HEIGHT, WIDTH]}
 augment:
   shift: 0.05
   mirror: [0, 1]  # Remove an axis if classes differ only by side.
-  colour: 0.15
-  intensity_share: 0.4
+  colour: 0.05
 
 loss:
   name: cel_dice
   alpha: 0.4
 
 optimiser:
-  learning_rate: 3e-4
+  learning_rate: 1e-3
+  encoder_factor: 0.15
   warmup_steps: 200
+  clip_norm: 2
 
-# A length for a GPU. On a CPU, try: --set train.steps=100 preprocess.size=[192,256]
+# A length for a GPU. On a CPU, try: --set train.steps=200 preprocess.size=[128,160]
 train:
   steps: 20000
-  batch_size: 8  # A multiple of the number of devices, and at least 2.
+  batch_size: 8  # A multiple of the number of devices, and best not under 8.

@@ -19,7 +19,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def scores_table(scores: Scores, title: str | None = None) -> Table:
     """One row per class, and their mean."""
-    table = Table("class", title=title and Text(title), box=box.SIMPLE_HEAD)
+    table = Table(title=title and Text(title), box=box.SIMPLE_HEAD, collapse_padding=True)
+    table.add_column("class", overflow="fold")
     for heading in ("Dice", "IoU", "pooled Dice", "pooled IoU", "cases", "absent"):
         table.add_column(heading, justify="right")
     for name, s in [*scores.classes.items(), ("mean", scores.mean)]:
