@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     cli.add_config(parser, required=False)
     parser.add_argument(
+        "--only-predicted", action="store_true", help="leave out truths that have no prediction"
+    )
+    parser.add_argument(
         "--absent-scores-one",
         action="store_true",
         help="KiTS's rule for a class in neither truth nor prediction (default: leave it out)",
@@ -48,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         data, classes = record.config.data, record.classes
     elif data:
         classes = class_table(data, None) if data.classes else find_dataset(data).classes
-    pairs = pair_predictions(args.pred, args.truth, data)
+    pairs = pair_predictions(args.pred, args.truth, data, only_predicted=args.only_predicted)
     classes = classes or classes_in(pairs)
     absent = 1.0 if args.absent_scores_one else math.nan
     scores = score(compare_files(pairs, classes), classes, absent=absent)

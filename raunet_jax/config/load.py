@@ -42,7 +42,7 @@ def load_config(source: str | os.PathLike, overrides: Sequence[str] = ()) -> Con
     tree = _parse(path.read_bytes(), str(source))
     if not isinstance(tree, dict):
         raise InputError(f"{source} is no config: it should hold sections such as `data:`.")
-    return _validate(tree, overrides, str(source))
+    return _validate(tree, overrides, f"{source} with --set" if overrides else str(source))
 
 
 def apply_overrides(config: Config, overrides: Sequence[str]) -> Config:

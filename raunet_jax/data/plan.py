@@ -74,7 +74,7 @@ class Plan(Settings):
 
     def __str__(self) -> str:
         if self.size is not None:
-            grid = f"frames resized to {self.size[1]}x{self.size[0]}"
+            grid = f"frames resized to {self.size[0]} high by {self.size[1]} wide"
         else:
             grid = f"volumes resampled to {'x'.join(f'{s:.4g}' for s in self.spacing or ())} mm"
         ranges = ", ".join(f"{w.low:.4g} to {w.high:.4g}" for w in self.windows)

@@ -28,9 +28,11 @@ def overview(data: CheckedData) -> Group:
         for side, cases in sides.items()
     }
     pixels = np.concatenate(list(counts.values())).sum(0)
-    table = Table("class", "label values", box=box.SIMPLE_HEAD)
-    for heading in ("pixels", "share", *(f"{side} cases" for side in sides)):
-        table.add_column(heading, justify="right")
+    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
+    for heading in ("class", "values"):
+        table.add_column(heading, overflow="fold")
+    for heading in ("pixels", "share", *(f"{side}\ncases" for side in sides)):
+        table.add_column(heading, justify="right", no_wrap=True)
     for c, (name, values) in enumerate(zip(classes.names, classes.values, strict=True)):
         table.add_row(
             Text(name),
@@ -40,7 +42,7 @@ def overview(data: CheckedData) -> Group:
             *(str(np.count_nonzero(each[:, c])) for each in counts.values()),
         )
     lines = [
-        f"{side}: {len(cases)} cases in {len({case.group for case in cases})} groups"
+        f"{side}: {len(cases)} cases in {len({case.group for case in cases})} group(s)"
         for side, cases in sides.items()
     ]
     axes = "height x width" if data.plan.rank == 2 else "along R, A and S"

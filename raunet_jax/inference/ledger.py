@@ -38,7 +38,7 @@ class Ledger:
         cause = "was made or changed by something other than predict"
         cause = "is the result of another input" if self.wrote(path) else cause
         raise InputError(
-            f"{path} exists, and {cause}. Choose another --output, or give --overwrite."
+            f"{path} exists, and {cause}. Choose another --output; --overwrite would lose it."
         )
 
     @contextlib.contextmanager

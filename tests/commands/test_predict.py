@@ -46,6 +46,8 @@ def test_evaluate_needs_no_model_and_every_prediction(raunet, frames, tmp_path):
     assert "instrument" in raunet("evaluate", **options, config=frames / "config.yaml")
     (tmp_path / "masks/1.png").unlink()
     assert "no prediction: 1.png" in raunet("evaluate", **options, status=1)
+    raunet("evaluate", "--only-predicted", **options)
+    assert list(json.loads((tmp_path / "s/scores.json").read_text())["cases"]) == ["0", "2"]
 
 
 def test_every_orientation_and_format_gives_one_mask(raunet, volumes, tmp_path):

@@ -30,12 +30,17 @@ class Pair:
 
 
 def pair_predictions(
-    pred_folder: epath.PathLike, truth_folder: epath.PathLike, settings: DataSettings | None
+    pred_folder: epath.PathLike,
+    truth_folder: epath.PathLike,
+    settings: DataSettings | None,
+    *,
+    only_predicted: bool = False,
 ) -> list[Pair]:
     """Pairs by relative name without suffix, or else by the layout of the model's `settings`.
 
     Raises:
-      InputError: unless every prediction has one truth and every truth one prediction.
+      InputError: unless every prediction has one truth and, except with `only_predicted`,
+        every truth one prediction.
     """
     pred_top = existing(pred_folder, "The prediction folder")
     truth_top = existing(truth_folder, "The truth folder")
@@ -65,10 +70,11 @@ def pair_predictions(
         if len(paths) > 1
     ]
     hint = "" if settings else " If the names differ by the data's layout, give --model."
-    if missing := [path.relative_to(truth_top) for path in truths if path not in claims]:
+    missing = [path.relative_to(truth_top) for path in truths if path not in claims]
+    if missing and not only_predicted:
         problems.append(
             f"These truths in {truth_top} have no prediction: {some(missing, _LISTED)}. "
-            f"Predict them too, or narrow --truth.{hint}"
+            f"Predict them too, narrow --truth, or give --only-predicted.{hint}"
         )
     if unpaired:
         problems.append(
