@@ -1,6 +1,5 @@
 """Preprocessed training cases on disk, from which patches are read without loading a scan."""
 
-import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ from raunet_jax.data.case import Case
 from raunet_jax.data.plan import Plan
 from raunet_jax.data.preprocess import preprocess_image, preprocess_labels
 from raunet_jax.data.recipe import EntropySettings
+from raunet_jax.data.stored import StoredArray, find, store
 from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.errors import InputError, raise_problems
-from raunet_jax.io.staging import local_output
 from raunet_jax.parallel import map_across_hosts
 
 _CENTRES = 2000
@@ -34,13 +33,13 @@ class PreparedCase:
     """
 
     name: str
-    files: dict[str, Path]
+    files: dict[str, StoredArray]
     shape: tuple[int, ...]
     classes: tuple[int, ...]
 
     def open(self, part: str) -> np.ndarray:
-        """Maps one of `files`. Its pages leave the process when the array is dropped."""
-        return np.load(self.files[part], mmap_mode="r")
+        """Maps one of `files`."""
+        return self.files[part].open()
 
 
 def prepare_cases(
@@ -72,33 +71,25 @@ def _prepare(
     case: Case, classes: ClassTable, plan: Plan, entropy: EntropySettings | None, cache: Path
 ) -> PreparedCase:
     key = entry_key(case, classes, plan.model_dump())
-    files = {part: cache / f"{key}.{part}.npy" for part in ("image", "labels", "centres")}
-    if not all(map(_is_whole, files.values())):
+    paths = {part: cache / f"{key}.{part}.npy" for part in ("image", "labels", "centres")}
+    files = {part: found for part, path in paths.items() if (found := find(path))}
+    if len(files) < len(paths):
         scan, labels = case.read(classes)
         labels = preprocess_labels(labels, scan.geometry, plan)
-        _save(files["image"], preprocess_image(scan, plan))
-        _save(files["labels"], labels)
-        _save(files["centres"], _centres(labels, len(classes)))
-    labels = np.load(files["labels"], mmap_mode="r")
+        files["image"] = store(paths["image"], preprocess_image(scan, plan))
+        files["labels"] = store(paths["labels"], labels)
+        files["centres"] = store(paths["centres"], _centres(labels, len(classes)))
     if entropy is not None:
-        files["weights"] = cache / f"{entry_key(case, classes, key, entropy)}.weights.npy"
-        if not _is_whole(files["weights"]):
-            weights = np.asarray(multiscale_entropy(labels, len(classes), sigmas=entropy.sigmas))
-            scaled = (weights + entropy.floor) * (_WEIGHT_SCALE / (1 + entropy.floor))
-            _save(files["weights"], scaled.astype(np.float16))
-    (present,) = np.nonzero(np.load(files["centres"])[:, 0] >= 0)
-    return PreparedCase(case.name, files, labels.shape, tuple(present.tolist()))
+        path = cache / f"{entry_key(case, classes, key, entropy)}.weights.npy"
+        labels = files["labels"].open()
+        files["weights"] = find(path) or store(path, _weights(labels, len(classes), entropy))
+    (present,) = np.nonzero(files["centres"].open()[:, 0] >= 0)
+    return PreparedCase(case.name, files, files["labels"].shape, tuple(present.tolist()))
 
 
-def _is_whole(path: Path) -> bool:
-    with contextlib.suppress(FileNotFoundError, ValueError, EOFError):
-        return np.load(path, mmap_mode="r") is not None
-    return False
-
-
-def _save(path: Path, array: np.ndarray) -> None:
-    with local_output(path) as draft:
-        np.save(draft, np.ascontiguousarray(array))
+def _weights(labels: np.ndarray, num_classes: int, settings: EntropySettings) -> np.ndarray:
+    weights = np.asarray(multiscale_entropy(labels, num_classes, sigmas=settings.sigmas))
+    return ((weights + settings.floor) * (_WEIGHT_SCALE / (1 + settings.floor))).astype(np.float16)
 
 
 def _centres(labels: np.ndarray, num_classes: int) -> np.ndarray:

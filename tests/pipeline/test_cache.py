@@ -52,8 +52,8 @@ def test_only_what_changed_is_built_again(config, reads, tmp_path):
 def test_a_cut_off_or_missing_file_is_built_again(config):
     cases = prepare(config)
     expected = [np.array(cases[0].open("image")), np.array(cases[1].open("weights"))]
-    os.truncate(cases[0].files["image"], 500)
-    cases[1].files["weights"].unlink()
+    os.truncate(cases[0].files["image"].path, 500)
+    cases[1].files["weights"].path.unlink()
     cases = prepare(config)
     np.testing.assert_equal([cases[0].open("image"), cases[1].open("weights")], expected)
 
