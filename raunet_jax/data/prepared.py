@@ -1,6 +1,7 @@
 """Preprocessed training cases on disk, from which patches are read without loading a scan."""
 
 import functools
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from raunet_jax.errors import InputError, raise_problems
 from raunet_jax.parallel import map_across_hosts
 
 _CENTRES = 2000
+_ONE_MAP_AT_A_TIME = threading.Lock()  # Each fills the device by itself, and may need gigabytes.
 _WEIGHT_SCALE = 1024  # Lifts the faint weights far from the foreground into float16's range.
 
 
@@ -88,7 +90,8 @@ def _prepare(
 
 
 def _weights(labels: np.ndarray, num_classes: int, settings: EntropySettings) -> np.ndarray:
-    weights = np.asarray(multiscale_entropy(labels, num_classes, sigmas=settings.sigmas))
+    with _ONE_MAP_AT_A_TIME:
+        weights = np.asarray(multiscale_entropy(labels, num_classes, sigmas=settings.sigmas))
     return ((weights + settings.floor) * (_WEIGHT_SCALE / (1 + settings.floor))).astype(np.float16)
 
 
