@@ -87,7 +87,7 @@ def list_tfds(root: epath.Path, settings: TfdsSettings) -> Listing[RecordCase]:
         if find_feature(info.features, feature) is None:
             raise InputError(
                 f"data.tfds.{key}: {folder} has no Image or Tensor feature {feature!r} with two "
-                f"or more axes. Its features are {some(info.features.keys(), 20)}."
+                f"or more axes. Its features are {some(sorted(info.features.keys()), 20)}."
             )
     has_metadata = (folder / METADATA_FILE).exists()
     metadata = read_json(folder / METADATA_FILE, Metadata) if has_metadata else None
