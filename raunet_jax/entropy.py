@@ -17,6 +17,7 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
+from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.ops.gaussian import REACH, gaussian_matrix, separable
 
 SIGMAS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
@@ -70,11 +71,11 @@ def multiscale_entropy(
         raise ValueError(f"sigmas must be two or more positive, rising numbers, not {sigmas}")
 
     shape, traced = y.shape, not isinstance(y, np.ndarray)
-    box, classes = [range(n) for n in shape], np.arange(1, num_classes)
+    box, classes = tuple(slice(0, n) for n in shape), np.arange(1, num_classes)
     padded = shape if traced else tuple(map(_standard_size, shape))
     if not traced:
-        box = [_extent(y, axis) for axis in range(y.ndim)]
-        y = y[*[slice(b.start, b.stop) for b in box]]
+        box = bounding_box(y)
+        y = y[box]
         classes = np.array([c for c in classes if (y == c).any()], int)
         if not len(classes):
             return jax.device_put(np.zeros(shape, np.float32))
@@ -99,12 +100,7 @@ def _standard_size(size: int) -> int:
     return power * 3 // 4 if 64 < size <= power * 3 // 4 else power
 
 
-def _extent(labels: np.ndarray, axis: int) -> range:
-    (used,) = np.nonzero(labels.any(tuple(a for a in range(labels.ndim) if a != axis)))
-    return range(used[0], used[-1] + 1) if len(used) else range(0)
-
-
-def _axis(fine: float, coarse: float, size: int, padded: int, box: range, width: int) -> _Axis:
+def _axis(fine: float, coarse: float, size: int, padded: int, box: slice, width: int) -> _Axis:
     """The matrices' shapes depend on `padded` and `width`, the standard sizes, alone."""
     step = max(1.0, min(fine, coarse - fine) / _CELLS_PER_SIGMA)
     cells, most = (min(n, max(4, math.ceil(n / step))) for n in (size, padded))

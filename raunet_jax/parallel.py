@@ -10,6 +10,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from raunet_jax.errors import InputError
+from raunet_jax.ops.compiler import jit
 
 T = TypeVar("T")
 
@@ -105,7 +106,7 @@ class DataParallel:
         each = jax.shard_map(
             step, mesh=self._mesh, in_specs=(whole, split), out_specs=whole, check_vma=False
         )
-        return jax.jit(each, donate_argnums=0)
+        return jit(each, donate_argnums=0)
 
     def replicate(self, state: Any) -> Any:
         """Puts a state, which is the same on all hosts, on every device."""

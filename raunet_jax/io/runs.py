@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import DTypeLike
 
+from raunet_jax.ops.boxes import memory_order
+
 _SLAB = 2**20
 
 
@@ -37,20 +39,16 @@ def remap(array: np.ndarray, table: Mapping[int, int], dtype: DTypeLike) -> np.n
         slab = np.repeat(results[found], lengths)
         flat[start : start + slab.size] = slab
         start += slab.size
-    axes = _memory_order(array)
+    axes = memory_order(array)
     return flat.reshape([array.shape[axis] for axis in axes]).transpose(np.argsort(axes))
 
 
 def _slabs(array: np.ndarray) -> Iterator[np.ndarray]:
     """Flat pieces of `array`, in the order of its axes in memory."""
-    array = array.transpose(_memory_order(array))
+    array = array.transpose(memory_order(array))
     step = max(1, _SLAB * len(array) // array.size)
     for start in range(0, len(array), step):
         yield array[start : start + step].ravel()
-
-
-def _memory_order(array: np.ndarray) -> list[int]:
-    return sorted(range(array.ndim), key=lambda a: (array.shape[a] == 1, -abs(array.strides[a])))
 
 
 def _runs(array: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -13,25 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from raunet_jax.ops.cpu_planar import Padding, planar_conv
-
-# Winograd's F(4, 3): four outputs of a three-tap filter from six products in place of twelve.
-_INPUT = (
-    (4, 0, -5, 0, 1, 0),
-    (0, -4, -4, 1, 1, 0),
-    (0, 4, -4, -1, 1, 0),
-    (0, -2, -1, 2, 1, 0),
-    (0, 2, -1, -2, 1, 0),
-    (0, 4, 0, -5, 0, 1),
-)
-_FILTER = (
-    (1 / 4, 0, 0),
-    (-1 / 6, -1 / 6, -1 / 6),
-    (-1 / 6, 1 / 6, -1 / 6),
-    (1 / 24, 1 / 12, 1 / 6),
-    (1 / 24, -1 / 12, 1 / 6),
-    (0, 0, 1),
-)
-_OUTPUT = ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1))
+from raunet_jax.ops.cpu_winograd import winograd
 
 _WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its compilation time.
 
@@ -77,50 +59,23 @@ def _unit_stride(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array
         return x @ kernel.reshape(cin, cout)
     # Under `shard_map`, a custom gradient needs the kernel to vary over the axes that x does.
     kernel = kernel + lax.full_like(x, 0, shape=())
-    pixels = x.size // cin
+    x, pixels = lax.optimization_barrier(x), x.size // cin
     if (
         taps == 3
         and x.dtype == jnp.float32
         and min(cin, cout) >= 8
-        and pixels >= 2 * max(cin, cout)  # Otherwise transforming the kernel costs more.
+        and pixels >= max(cin, cout) // 2  # Otherwise transforming the kernel costs more.
         and pixels * kernel.size >= _WINOGRAD_PRODUCTS
     ):
-        return _winograd(x, kernel, padding)
+        return winograd(x, kernel, padding[0][0])
     if x.ndim == 4:
         return planar_conv(x, kernel, padding)
     x = jnp.pad(x, ((0, 0), padding[0], (0, 0), (0, 0), (0, 0)))
     depth = x.shape[1] - taps + 1
     shifts = jnp.concatenate([x[:, i : i + depth] for i in range(taps)], -1)
-    return _slicewise(shifts, jnp.concatenate(list(kernel), -2), padding[1:])
-
-
-def _slicewise(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
-    """Convolves each slice `x[b, i]` with a kernel of one rank less."""
-    if x.ndim == 4:
-        return planar_conv(x, kernel[None], ((0, 0), *padding))
-    y = planar_conv(x.reshape(-1, *x.shape[2:]), kernel, padding)
-    return y.reshape(*x.shape[:2], *y.shape[1:])
-
-
-def _winograd(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
-    """Applies F(4, 3) along the first spatial axis, and convolves along the others."""
-    batch, size, *rest = x.shape
-    out = size + sum(padding[0]) - 2
-    tiles = -(-out // 4)
-    x = _frame(x.reshape(batch, size, -1), padding[0][0], [4 * tiles + 4])
-    x = x.reshape(batch, tiles + 1, 4, -1)
-    rows = [x[:, i // 4 : i // 4 + tiles, i % 4] for i in range(6)]
-    products = [
-        _slicewise(a.reshape(batch, tiles, *rest), b, padding[1:])
-        for a, b in zip(_mix(_INPUT, rows), _mix(_FILTER, list(kernel)), strict=True)
-    ]
-    y = jnp.stack(_mix(_OUTPUT, [p.reshape(batch, tiles, -1) for p in products]), 2)
-    return y.reshape(batch, 4 * tiles, *products[0].shape[2:])[:, :out]
-
-
-def _mix(matrix: Sequence[Sequence[float]], terms: Sequence[jax.Array]) -> list[jax.Array]:
-    rows = [[t if m == 1 else m * t for m, t in zip(r, terms, strict=True) if m] for r in matrix]
-    return [sum(row[1:], row[0]) for row in rows]
+    planes = shifts.reshape(-1, *shifts.shape[2:])
+    y = planar_conv(planes, jnp.concatenate(list(kernel), -2), padding[1:])
+    return y.reshape(len(x), depth, *y.shape[1:])
 
 
 def _frame(x: jax.Array, before: int, shape: Sequence[int]) -> jax.Array:
@@ -133,7 +88,7 @@ def _space_to_depth(x: jax.Array, stride: int) -> jax.Array:
     batch, *shape, channels = x.shape
     cells, rank = [n // stride for n in shape], len(shape)
     x = x.reshape(batch, *[n for cell in cells for n in (cell, stride)], channels)
-    x = x.transpose(0, *range(1, 2 * rank, 2), *range(2, 2 * rank + 1, 2), 2 * rank + 1)
+    x = _transpose(x, *range(1, 2 * rank, 2), *range(2, 2 * rank + 1, 2))
     return x.reshape(batch, *cells, -1)
 
 
@@ -141,5 +96,10 @@ def _depth_to_space(x: jax.Array, stride: int) -> jax.Array:
     batch, *cells, channels = x.shape
     rank = len(cells)
     x = x.reshape(batch, *cells, *[stride] * rank, channels // math.prod([stride] * rank))
-    x = x.transpose(0, *[1 + i + j for i in range(rank) for j in (0, rank)], 2 * rank + 1)
+    x = _transpose(x, *[1 + i + j for i in range(rank) for j in (0, rank)])
     return x.reshape(batch, *[n * stride for n in cells], -1)
+
+
+def _transpose(x: jax.Array, *middle: int) -> jax.Array:
+    """Alone, this copies whole pixels. Fused with its neighbours, it computes an index a number."""
+    return lax.optimization_barrier(lax.optimization_barrier(x).transpose(0, *middle, x.ndim - 1))

@@ -12,12 +12,12 @@ _Pair = tuple[jax.Array, jax.Array]
 _BLOCK_PIXELS = 1024  # Few enough that a block and its shifted copies stay in the cache.
 
 
-def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+def correlate(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
     layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
 
 
-def _weight_gradient(
+def weight_gradient(
     x: jax.Array, g: jax.Array, taps: tuple[int, ...], padding: Padding
 ) -> jax.Array:
     """Sums over blocks of pixels, each one matrix product that serves every tap.
@@ -68,19 +68,19 @@ def _weight_gradient(
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def planar_conv(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
     """Correlates `[batch, h, w, in]` with `[kh, kw, in, out]`."""
-    return _forward(x, kernel, padding)
+    return correlate(x, kernel, padding)
 
 
 def _fwd(x: jax.Array, kernel: jax.Array, padding: Padding) -> tuple[jax.Array, _Pair]:
-    return _forward(x, kernel, padding), (x, kernel)
+    return correlate(x, kernel, padding), (x, kernel)
 
 
 def _bwd(padding: Padding, saved: _Pair, g: jax.Array) -> _Pair:
     x, kernel = saved
     taps = kernel.shape[:2]
     full = tuple((k - 1 - lo, k - 1 - hi) for k, (lo, hi) in zip(taps, padding, strict=True))
-    dx = _forward(g, kernel[::-1, ::-1].swapaxes(2, 3), full)
-    return dx, _weight_gradient(x, g, taps, padding)
+    dx = correlate(g, kernel[::-1, ::-1].swapaxes(2, 3), full)
+    return dx, weight_gradient(x, g, taps, padding)
 
 
 planar_conv.defvjp(_fwd, _bwd)

@@ -21,6 +21,6 @@ def keep_freed_memory() -> None:
     """Has glibc reuse freed pages. Otherwise a CPU faults in every step's buffers afresh."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_M_TRIM_THRESHOLD, -1)
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_ARENA_MAX, 1)

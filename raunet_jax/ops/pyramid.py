@@ -1,4 +1,4 @@
-"""Linear steps between scales of `[batch, *spatial, channels]`.
+"""Steps between scales of `[batch, *spatial, channels]`.
 
 Cell `j` of the coarser scale covers cells `2j` and `2j + 1` of the finer one, at any size.
 """
@@ -26,6 +26,13 @@ def downsample(x: jax.Array) -> jax.Array:
         covers = np.arange((size + 1) // 2)[:, None] == np.arange(size) // 2
         x = _along(covers / covers.sum(1, keepdims=True), x, axis)
     return x
+
+
+def halve_by_maximum(x: jax.Array) -> jax.Array:
+    """Like `downsample`, but by the maximum, for values that are not negative."""
+    x = pad_to_multiple(x, 2)
+    pairs = x.reshape(len(x), *[m for n in x.shape[1:-1] for m in (n // 2, 2)], x.shape[-1])
+    return pairs.max(range(2, pairs.ndim - 1, 2))
 
 
 def upsample(x: jax.Array, shape: Sequence[int]) -> jax.Array:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from raunet_jax.ops import conv as ops
-from raunet_jax.ops import cpu_conv, pyramid
+from raunet_jax.ops import pyramid
+from raunet_jax.ops.cpu_winograd import winograd
 
 
 def normal(*shape, seed=0):
@@ -53,7 +54,7 @@ def test_conv_and_its_gradients_match_xla(shape, taps, stride, padding):
 def test_winograd_matches_xla(shape, padding):
     rank = len(shape) - 1
     assert_same(
-        lambda x, k: cpu_conv._winograd(x, k, ((padding, padding),) * rank),
+        lambda x, k: winograd(x, k, padding),
         lambda x, k: ops.xla_conv(x, k, 1, padding),
         normal(*shape, 8),
         normal(*[3] * rank, 8, 9, seed=1),

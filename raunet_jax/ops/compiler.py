@@ -1,0 +1,39 @@
+"""Steering XLA on a CPU, where it fuses more than is good for it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+T = TypeVar("T")
+
+_CPU_OPTIONS = {
+    # This pass would remove the barriers of `materialise` before fusion.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # YNNPACK's convolutions run one after another on one core. Eigen's run side by side.
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    ),
+}
+
+
+def jit(function: Callable, **options: Any) -> Any:
+    """`jax.jit` with the settings that suit our networks. It cannot be used inside another `jit`.
+
+    >>> float(jit(lambda x: 2 * materialise(x + 1))(1.0))
+    4.0
+    """
+    on_cpu = jax.default_backend() == "cpu"
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu else None, **options)
+
+
+def materialise(tree: T) -> T:
+    """Has arrays computed once and stored, where XLA would recompute them in each consumer."""
+    return lax.optimization_barrier(tree)
+
+
+def concatenate(parts: Sequence[jax.Array]) -> jax.Array:
+    """Joins channels. Of stored arrays, that is a plain copy."""
+    return jnp.concatenate([materialise(part) for part in parts], -1)
