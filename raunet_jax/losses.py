@@ -9,6 +9,8 @@ in float32, and returns a scalar. They share these options:
   returns the loss of the global batch.
 """
 
+from typing import Literal
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -49,6 +51,17 @@ def _cross_entropy(log_p: jax.Array, target: jax.Array, axis_name: str | None) -
     return _ratio(-_total(target * log_p, axis_name).sum(), _total(target, axis_name).sum())
 
 
+def _soft_counts(log_p: jax.Array, target: jax.Array, axis_name: str | None) -> list[jax.Array]:
+    """For each class: the overlap, the predicted size and the true size."""
+    p = jnp.exp(log_p)
+    return [_total(x, axis_name) for x in (p * target, p * target.sum(0), target)]
+
+
+def _mean_of_present(values: jax.Array, actual: jax.Array, background: bool) -> jax.Array:
+    scored = (actual > 0) & (jnp.arange(len(actual)) >= int(background))
+    return _ratio(jnp.sum(values * scored), scored.sum())
+
+
 def cross_entropy(
     logits: ArrayLike,
     labels: ArrayLike,
@@ -66,34 +79,112 @@ def cross_entropy(
     return _cross_entropy(log_p, target, axis_name)
 
 
-def cel_dice(
+def focal(
     logits: ArrayLike,
     labels: ArrayLike,
     *,
-    alpha: float = 0.2,
+    gamma: float = 2.0,
+    weights: ArrayLike | None = None,
+    ignore_label: int | None = None,
+    axis_name: str | None = None,
+) -> jax.Array:
+    """`sum(w * (1 - p[label]) ** gamma * -log p[label]) / sum(w)`, and 0 if no pixel counts.
+
+    >>> round(float(focal(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
+    0.1733
+    """
+    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
+    doubt = jnp.maximum(-jnp.expm1(log_p), 1e-12)  # At 0, a power under 1 has no finite slope.
+    return _cross_entropy(doubt**gamma * log_p, target, axis_name)
+
+
+def tversky(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    beta: float = 0.7,
     background: bool = True,
     weights: ArrayLike | None = None,
     ignore_label: int | None = None,
     epsilon: float = 1e-6,
     axis_name: str | None = None,
 ) -> jax.Array:
+    """The mean of `1 - (TP + epsilon) / (TP + (1 - beta) * FP + beta * FN + epsilon)`.
+
+    The counts are soft, weighted, and summed over the whole batch. The mean is over the
+    foreground classes present in the batch; with none, it is 0.
+
+    Args:
+      beta: the cost of a missed pixel. A false alarm costs `1 - beta`.
+      background: whether class 0 is background. If not, it is in the mean too.
+
+    >>> round(float(tversky(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 0, 1]]))), 4)
+    0.6154
+    """
+    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
+    overlap, predicted, actual = _soft_counts(log_p, target, axis_name)
+    index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
+    return _mean_of_present(1 - index, actual, background)
+
+
+def dice(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    background: bool = True,
+    weights: ArrayLike | None = None,
+    ignore_label: int | None = None,
+    epsilon: float = 1e-6,
+    axis_name: str | None = None,
+) -> jax.Array:
+    """The mean of `1 - 2 * sum(w * p * y) / (sum(w * p) + sum(w * y))`: `tversky` at `beta=0.5`.
+
+    >>> round(float(dice(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 0, 1]]))), 4)
+    0.6667
+    """
+    return tversky(
+        logits,
+        labels,
+        beta=0.5,
+        background=background,
+        weights=weights,
+        ignore_label=ignore_label,
+        epsilon=epsilon,
+        axis_name=axis_name,
+    )
+
+
+def cel_dice(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    alpha: float = 0.2,
+    form: Literal["present", "release"] = "present",
+    background: bool = True,
+    weights: ArrayLike | None = None,
+    ignore_label: int | None = None,
+    axis_name: str | None = None,
+) -> jax.Array:
     """`(1 - alpha) * H - alpha * log(D)`, where `H` is `cross_entropy`.
 
-    `D` is the geometric mean, over the foreground classes present in the batch, of the soft Dice
-    `(2 * sum(p * y) + epsilon) / (sum(p) + sum(y) + epsilon)`, each summed over the whole batch.
-    With no foreground, `log(D)` is 0. `weights` weigh `H` alone.
+    A class's soft Dice is `(2 * sum(p * y) + epsilon) / (sum(p) + sum(y) + epsilon)`, summed over
+    the whole batch. `weights` weigh `H` alone.
 
     Args:
       alpha: the share of the Dice term.
-      background: whether class 0 is background. If not, it is in `D` too.
+      form: with `"present"`, `D` is the geometric mean over the foreground classes present in the
+        batch, or 1 if there is none, and `epsilon` is 1e-6. With `"release"`, as in the authors'
+        code, it is the product over all classes, and `epsilon` is 1e-15.
+      background: whether class 0 is background. If not, it is in the geometric mean too.
 
     >>> round(float(cel_dice(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
+    if form not in ("present", "release"):
+        raise ValueError(f"form must be 'present' or 'release', not {form!r}")
     log_p, truth, target = _prepare(logits, labels, weights, ignore_label)
-    p = jnp.exp(log_p) * truth.sum(0)
-    overlap, predicted, actual = (_total(x, axis_name) for x in (p * truth, p, truth))
-    log_dice = jnp.log(2 * overlap + epsilon) - jnp.log(predicted + actual + epsilon)
-    scored = (actual > 0) & (jnp.arange(len(actual)) >= int(background))
-    mean_log_dice = _ratio(jnp.sum(log_dice * scored), scored.sum())
-    return (1 - alpha) * _cross_entropy(log_p, target, axis_name) - alpha * mean_log_dice
+    overlap, predicted, actual = _soft_counts(log_p, truth, axis_name)
+    epsilon = 1e-15 if form == "release" else 1e-6
+    each = jnp.log(2 * overlap + epsilon) - jnp.log(predicted + actual + epsilon)
+    log_dice = each.sum() if form == "release" else _mean_of_present(each, actual, background)
+    return (1 - alpha) * _cross_entropy(log_p, target, axis_name) - alpha * log_dice

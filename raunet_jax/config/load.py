@@ -3,13 +3,14 @@
 import difflib
 import os
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
+from raunet_jax.config.parts import MODELS
 from raunet_jax.config.schema import Config
 from raunet_jax.errors import InputError, raise_problems
 
@@ -19,11 +20,11 @@ _PATH_KEYS = {
 }
 
 
-def shipped_configs() -> dict[str, Path]:
-    """The configs that come with the package, by name."""
+def shipped_configs(kind: str = "") -> dict[str, Path]:
+    """The configs that come with the package, or with `kind="studies"` its studies, by name."""
     package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted((folder / kind).glob("*.yaml"))}
 
 
 def load_config(source: str | os.PathLike, overrides: Sequence[str] = ()) -> Config:
@@ -32,22 +33,28 @@ def load_config(source: str | os.PathLike, overrides: Sequence[str] = ()) -> Con
     >>> load_config("demo_renal", ["optimiser.learning_rate=4e-5"]).optimiser.learning_rate
     4e-05
     """
-    path, shipped = Path(source).expanduser(), shipped_configs()
-    if not path.is_file():
-        if str(source) not in shipped:
-            raise InputError(
-                f"The config {source} is neither a file nor one of: {', '.join(shipped)}."
-            )
-        path = shipped[str(source)]
-    tree = _parse(path.read_bytes(), str(source))
-    if not isinstance(tree, dict):
-        raise InputError(f"{source} is no config: it should hold sections such as `data:`.")
+    tree = read_yaml(source, "config", shipped_configs())
     return _validate(tree, overrides, f"{source} with --set" if overrides else str(source))
 
 
 def apply_overrides(config: Config, overrides: Sequence[str]) -> Config:
     """A copy of `config` with `KEY=VALUE` overrides."""
     return _validate(config.model_dump(), overrides, "--set")
+
+
+def read_yaml(source: str | os.PathLike, what: str, shipped: Mapping[str, Path]) -> dict:
+    """The mapping in the file `source`, or else in the one of `shipped` that it names."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if str(source) not in shipped:
+            raise InputError(
+                f"The {what} {source} is neither a file nor one of: {', '.join(shipped)}."
+            )
+        path = shipped[str(source)]
+    tree = _parse(path.read_bytes(), str(source))
+    if not isinstance(tree, dict):
+        raise InputError(f"{source} is no {what}: it should hold lines of the form `key: value`.")
+    return tree
 
 
 def _parse(text: bytes | str, name: str) -> Any:
@@ -102,7 +109,7 @@ def _explain(problem: Any) -> tuple[str, str]:
         key = ".".join((*path, wrong))
         return key, f"{key} is not a setting. {hint}"
     if key == "model":
-        return key, "model.name must be raunet or resunet."
+        return key, f"model.name must be one of {', '.join(MODELS)}."
     cause = problem["msg"].removeprefix("Value error, ")
     if problem["type"] not in ("value_error", "missing"):
         cause += f"; got {problem['input']!r}"

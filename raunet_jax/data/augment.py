@@ -17,7 +17,7 @@ Patches = tuple[jax.Array, jax.Array, jax.Array | None]
 
 @dataclass(frozen=True)
 class Augmenter:
-    """A pure function of a batch of boxes. All randomness comes from the seed and `index`.
+    """A pure function of a batch of boxes. All randomness comes from their `seed` and `index`.
 
     Attributes:
       spacing: of the boxes' voxels, so that rotations are rigid in the patient.
@@ -26,7 +26,6 @@ class Augmenter:
     settings: AugmentSettings
     patch: Sequence[int]
     spacing: Sequence[float]
-    seed: int
 
     @property
     def box(self) -> tuple[int, ...]:
@@ -43,7 +42,7 @@ class Augmenter:
         return jax.vmap(self._sample)(batch)
 
     def _sample(self, sample: Mapping[str, jax.Array]) -> Patches:
-        key = jax.random.fold_in(jax.random.key(self.seed), sample["index"])
+        key = jax.random.fold_in(jax.random.key(sample["seed"]), sample["index"])
         spatial, intensity = jax.random.split(key)
         points = self._points(spatial, sample["centre"])
         image, labels, weights = warp(

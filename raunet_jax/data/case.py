@@ -42,3 +42,8 @@ class Dataset:
     classes: ClassTable
     modality: str | None = None
     problems: tuple[str, ...] = ()
+
+    @property
+    def sides(self) -> dict[str, tuple[Case, ...]]:
+        """The cases by the name of their side of the split."""
+        return {"train": self.train, "validation": self.validation, "test": self.test}

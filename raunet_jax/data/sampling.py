@@ -16,7 +16,7 @@ from raunet_jax.data.recipe import PatchSettings
 
 Batch = dict[str, np.ndarray]
 """`image`, `labels` and perhaps `weights` of the boxes; `centre`, of the patch within its box;
-`index`, of the sample in the stream; and `case`, the number of its case."""
+`seed` and `index`, of the stream and of the sample in it; and `case`, the number of its case."""
 
 _PREFETCH = 4
 _FILL = {"image": 0, "labels": IGNORE, "weights": 0}
@@ -57,8 +57,8 @@ def sample_stream(
             centre = _centre_inside(case, classes, settings.foreground, np.array(patch), rng)
         else:
             centre = _pixel_of(case, wanted, rng) - (np.array(patch) + 1) % 2 / 2
-        identity = {"index": np.array(index, np.uint32), "case": np.array(number, np.int32)}
-        return _cut(case, centre, size) | identity
+        identity = {"seed": seed, "index": index, "case": number}
+        return _cut(case, centre, size) | {k: np.array(v, np.uint32) for k, v in identity.items()}
 
     return grain.MapDataset.mix(streams).map_with_index(draw)
 

@@ -1,6 +1,5 @@
 """Scores as a table, as CSV and as JSON."""
 
-import csv
 import math
 
 from etils import epath
@@ -8,49 +7,67 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from raunet_jax.evaluation.scores import Overlap, Scores
+from raunet_jax.evaluation.scores import CaseScores, Scores, Summary
 from raunet_jax.io.staging import local_output
+from raunet_jax.io.tables import write_csv
 
 JSON_FILE = "scores.json"
 CSV_FILE = "scores.csv"
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+TITLES = {
+    "dice": "Dice",
+    "median_dice": "median Dice",
+    "pooled_dice": "pooled Dice",
+    "iou": "IoU",
+    "pooled_iou": "pooled IoU",
+    "hd95": "HD95",
+    "asd": "surface distance",
+    "surface_dice": "surface Dice",
+    "auc": "AUC",
+}
+"""The scores of a `Summary`, as people call them."""
+
+
+def shown(key: str, value: float) -> str:
+    """A value of the score `key`."""
+    return "-" if math.isnan(value) else f"{value:.{2 if key in ('hd95', 'asd') else 4}f}"
+
+
+def summary_rows(scores: Scores) -> list[tuple[str, Summary]]:
+    """The classes, their mean, and the regions."""
+    return [*scores.classes.items(), ("mean", scores.mean), *scores.regions.items()]
 
 
 def scores_table(scores: Scores, title: str | None = None) -> Table:
-    """One row per class, and their mean."""
-    table = Table(title=title and Text(title), box=box.SIMPLE_HEAD, collapse_padding=True)
+    """The main scores, to fit a terminal."""
+    keys = ("dice", "pooled_dice", "iou", "hd95", "surface_dice")
+    caption = f"HD95 is in {'pixels' if scores.rank == 2 else 'millimetres'}."
+    if not math.isnan(among := scores.dice_among_foreground):
+        caption += f" Dice among foreground pixels alone: {among:.4f}."
+    table = Table(
+        title=title and Text(title), caption=caption, box=box.SIMPLE_HEAD, collapse_padding=True
+    )
     table.add_column("class", overflow="fold")
-    for heading in ("Dice", "IoU", "pooled Dice", "pooled IoU", "cases", "absent"):
-        table.add_column(heading, justify="right")
-    for name, s in [*scores.classes.items(), ("mean", scores.mean)]:
-        values = (s.dice, s.iou, s.pooled_dice, s.pooled_iou)
-        cells = ["-" if math.isnan(value) else f"{value:.4f}" for value in values]
-        table.add_row(Text(name), *cells, str(s.cases), str(s.absent))
+    for heading in (*map(TITLES.__getitem__, keys), "cases", "absent", "missed"):
+        table.add_column(heading.replace(" ", "\n"), justify="right")
+    for name, s in summary_rows(scores):
+        cells = [shown(key, getattr(s, key)) for key in keys]
+        table.add_row(Text(name), *cells, *map(str, (s.cases, s.absent, s.missed)))
     return table
 
 
 def write_scores(scores: Scores, folder: epath.Path) -> None:
-    """Writes everything as JSON, and one row per case and class as CSV."""
+    """Writes everything as JSON, and one row per case and structure as CSV."""
     with local_output(folder / JSON_FILE) as draft:
         draft.write_text(scores.model_dump_json(indent=1), "utf-8")
-    with (
-        local_output(folder / CSV_FILE) as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
-        rows = csv.writer(file)
-        rows.writerow(["case", "class", *Overlap.model_fields])
-        for case, overlaps in scores.cases.items():
-            for name, overlap in overlaps.items():
-                values = ["" if math.isnan(value) else value for _, value in overlap]
-                rows.writerow([_as_text(case), _as_text(name), *values])
+    rows = [
+        [case, name, *dict(each).values()]
+        for case, structures in scores.cases.items()
+        for name, each in structures.items()
+    ]
+    write_csv(folder / CSV_FILE, [["case", "class", *CaseScores.model_fields], *rows])
 
 
 def read_scores(folder: epath.Path) -> Scores:
     """The inverse of `write_scores`."""
     return Scores.model_validate_json((folder / JSON_FILE).read_bytes())
-
-
-def _as_text(cell: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -1,7 +1,7 @@
-"""Dice and IoU per case and class, and their summaries."""
+"""Scores per case and structure, and their summaries. `Scores` is the schema of `scores.json`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -9,84 +9,176 @@ from pydantic import BaseModel, BeforeValidator
 
 from raunet_jax import metrics
 from raunet_jax.classes import ClassTable
+from raunet_jax.evaluation import statistics
+from raunet_jax.evaluation.measure import Measures
+from raunet_jax.evaluation.settings import ScoreSettings
+from raunet_jax.evaluation.statistics import class_mean, ratio
 
 Score = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
-"""NaN, or `null` in JSON, where a class is in neither the truth nor the prediction."""
+"""NaN, or `null` in JSON, where a structure is absent or the score was not taken."""
 
 
-class Overlap(BaseModel):
-    """One class in one case."""
+class CaseScores(BaseModel):
+    """One class or region in one case. See `metrics`."""
 
     dice: Score
     iou: Score
+    hd95: Score
+    asd: Score
+    surface_dice: Score
     true_pixels: int
     predicted_pixels: int
+    shared_pixels: int
 
 
 class Summary(BaseModel):
-    """One class over all cases, or the mean of the classes.
+    """One class or region over all cases, or the mean of the classes.
 
     Attributes:
-      dice: the mean over the cases that have a score.
+      dice: the mean over the cases that have a score, like `iou` and the surface scores.
       pooled_dice: from the counts of all cases added up.
+      intervals: of 95%, for each score, from a bootstrap over the groups, if there are several.
       cases: how many cases have a score.
       absent: how many have none.
+      missed: in how many it is true, and not predicted anywhere.
     """
 
     dice: Score
     iou: Score
+    median_dice: Score
     pooled_dice: Score
     pooled_iou: Score
+    hd95: Score
+    asd: Score
+    surface_dice: Score
+    auc: Score = math.nan
+    intervals: dict[str, tuple[float, float]]
     cases: int
     absent: int
+    missed: int
+
+
+class Curve(BaseModel):
+    """Means over the cases, at each of `metrics.THRESHOLDS`."""
+
+    precision: list[Score]
+    sensitivity: list[Score]
 
 
 class Scores(BaseModel):
-    """The scores of the foreground classes. This is the schema of `scores.json`."""
+    """The scores of the foreground classes, and of the regions.
 
+    Attributes:
+      rank: 2 for frames, whose distances are in pixels; 3 for volumes, in millimetres.
+      full: whether surfaces were measured, and intervals taken.
+      groups: each case's patient or video.
+      confusion: pixels by true and by predicted class, over all cases, in the order of `names`.
+    """
+
+    settings: ScoreSettings
+    rank: int
+    full: bool
     mean: Summary
     classes: dict[str, Summary]
-    cases: dict[str, dict[str, Overlap]]
+    regions: dict[str, Summary]
+    dice_among_foreground: Score
+    names: list[str]
+    confusion: list[list[int]]
+    curves: dict[str, Curve]
+    groups: dict[str, str]
+    cases: dict[str, dict[str, CaseScores]]
+
+    @property
+    def structures(self) -> dict[str, Summary]:
+        """The classes, then the regions."""
+        return self.classes | self.regions
+
+    @property
+    def headline(self) -> str:
+        """Frames are judged by pooled Dice, as in RAUNet's paper; volumes by the mean of cases."""
+        return "pooled_dice" if self.rank == 2 else "dice"
 
 
-def score(
-    confusions: Mapping[str, np.ndarray], classes: ClassTable, *, absent: float = math.nan
-) -> Scores:
-    """Scores from each case's `metrics.confusion_matrix`.
-
-    Args:
-      absent: the score of a class that is in neither truth nor prediction. NaN leaves it out.
-    """
-    counts, scored = np.array(list(confusions.values())), classes.foreground
-    dice, iou = (np.nan_to_num(f(counts), nan=absent) for f in (metrics.dice, metrics.iou))
-    pooled = counts.sum(0)
-    columns = {
-        "dice": _mean(dice),
-        "iou": _mean(iou),
-        "pooled_dice": metrics.dice(pooled),
-        "pooled_iou": metrics.iou(pooled),
+def score(measures: Mapping[str, Measures], classes: ClassTable, settings: ScoreSettings) -> Scores:
+    """Summarises the measures of the named cases."""
+    cases, structures = list(measures.values()), settings.structures(classes)
+    confusions, full = np.array([case.confusion for case in cases]), bool(cases[0].surfaces)
+    columns = _columns(cases, confusions, list(structures.values()), settings)
+    groups = {name: case.group for name, case in measures.items()}
+    weights = statistics.bootstrap_weights([*groups.values()], statistics.RESAMPLES * full)
+    drawn, count = statistics.summarise(columns, weights), len(classes.foreground)
+    summaries = [(name, _summary(columns, drawn, [s])) for s, name in enumerate(structures)]
+    curves = {
+        key: statistics.weighted_mean(columns[key], weights[:1])[0]
+        for key in Curve.model_fields
+        if key in columns
     }
-
-    def summary(chosen: list[int]) -> Summary:
-        has_score = int(np.isfinite(dice[:, chosen]).any(1).sum())
-        means = {name: float(_mean(column[chosen])) for name, column in columns.items()}
-        return Summary(**means, cases=has_score, absent=len(counts) - has_score)
-
-    def overlap(i: int, c: int) -> Overlap:
-        true, predicted = counts[i, c].sum(), counts[i, :, c].sum()
-        return Overlap(dice=dice[i, c], iou=iou[i, c], true_pixels=true, predicted_pixels=predicted)
-
+    among = confusions.sum(0)[np.ix_(classes.foreground, classes.foreground)]
+    among_dice = class_mean(metrics.dice(among)) if settings.dice_among_foreground else math.nan
     return Scores(
-        mean=summary(list(scored)),
-        classes={classes.names[c]: summary([c]) for c in scored},
+        settings=settings,
+        rank=cases[0].rank,
+        full=full,
+        mean=_summary(columns, drawn, list(range(count))),
+        classes=dict(summaries[:count]),
+        regions=dict(summaries[count:]),
+        dice_among_foreground=float(among_dice),
+        names=list(classes.names),
+        confusion=confusions.sum(0).tolist(),
+        curves={
+            name: Curve(**{key: each[s].tolist() for key, each in curves.items()})
+            for s, name in enumerate(structures)
+            if curves
+        },
+        groups=groups,
         cases={
-            name: {classes.names[c]: overlap(i, c) for c in scored}
-            for i, name in enumerate(confusions)
+            case: {
+                name: CaseScores(**{key: columns[key][i, s] for key in CaseScores.model_fields})
+                for s, name in enumerate(structures)
+            }
+            for i, case in enumerate(measures)
         },
     )
 
 
-def _mean(values: np.ndarray) -> np.ndarray:
-    """Over the first axis, without the NaNs."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, 0) / np.isfinite(values).sum(0)
+def _columns(
+    cases: Sequence[Measures],
+    confusions: np.ndarray,
+    structures: Sequence[Sequence[int]],
+    settings: ScoreSettings,
+) -> dict[str, np.ndarray]:
+    """The input of `statistics.summarise`."""
+    member = np.array([np.isin(range(confusions.shape[1]), each) for each in structures], int)
+    true, predicted = confusions.sum(2) @ member.T, confusions.sum(1) @ member.T
+    shared = np.einsum("si,nij,sj->ns", member, confusions, member, optimize=True)
+    scores = {"dice": ratio(2 * shared, true + predicted)}
+    scores["iou"] = ratio(shared, true + predicted - shared)
+    surfaces = np.array([case.surfaces or np.full((len(member), 3), np.nan) for case in cases])
+    scores |= zip(metrics.SurfaceScores._fields, np.moveaxis(surfaces, -1, 0), strict=True)
+    if settings.absent_scores_one:
+        for key in ("dice", "iou", *(["surface_dice"] if cases[0].surfaces else [])):
+            scores[key] = np.nan_to_num(scores[key], nan=1)
+    if all(case.curves for case in cases):
+        hits, positives = np.moveaxis(np.array([case.curves for case in cases]), 2, 0)
+        scores |= {"precision": ratio(hits, positives), "sensitivity": ratio(hits, true[..., None])}
+    return scores | {"true_pixels": true, "predicted_pixels": predicted, "shared_pixels": shared}
+
+
+def _summary(
+    columns: Mapping[str, np.ndarray], drawn: Mapping[str, np.ndarray], chosen: list[int]
+) -> Summary:
+    """The mean of the `chosen` structures."""
+    means = {key: class_mean(each[:, chosen]) for key, each in drawn.items()}
+    scored = np.isfinite(columns["dice"][:, chosen]).any(1)
+    missed = (columns["true_pixels"] > 0) & (columns["predicted_pixels"] == 0)
+    return Summary(
+        **{key: each[0] for key, each in means.items()},
+        intervals={
+            key: np.nanpercentile(each[1:], [2.5, 97.5]).tolist()
+            for key, each in means.items()
+            if np.isfinite(each[1:]).any()
+        },
+        cases=scored.sum(),
+        absent=(~scored).sum(),
+        missed=missed[:, chosen].any(1).sum(),
+    )

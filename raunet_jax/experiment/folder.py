@@ -40,7 +40,6 @@ def begun_run(folder: epath.Path, config: Config) -> Record | None:
 
 def new_record(config: Config, data: CheckedData) -> Record:
     """The record of a run of `config` on `data`."""
-    sides = ("train", "validation", "test")
     if config.data.root:  # So that the run resumes from any working directory.
         root = str(resolved(config.data.root))
         config = config.model_copy(update={"data": config.data.model_copy(update={"root": root})})
@@ -49,7 +48,7 @@ def new_record(config: Config, data: CheckedData) -> Record:
         classes=data.dataset.classes,
         plan=data.plan,
         patch=data.patch,
-        split={side: [case.name for case in getattr(data.dataset, side)] for side in sides},
+        split={side: [case.name for case in cases] for side, cases in data.dataset.sides.items()},
         checksums={name: summary.checksum for name, summary in data.summaries.items()},
         versions=records.package_versions(),
     )

@@ -15,14 +15,13 @@ from raunet_jax.geometry import Scan
 from raunet_jax.io.staging import local_output
 from raunet_jax.overlay import overlay_sheet
 
-_SIDES = ("train", "validation", "test")
 _SHOWN = 12
 
 
 def overview(data: CheckedData) -> Group:
     """The split, the class counts, the sizes and spacings, and the planned preprocessing."""
     classes, summaries = data.dataset.classes, list(data.summaries.values())
-    sides = {side: cases for side in _SIDES if (cases := getattr(data.dataset, side))}
+    sides = {side: cases for side, cases in data.dataset.sides.items() if cases}
     counts = {
         side: np.array([data.summaries[case.name].counts for case in cases])
         for side, cases in sides.items()
@@ -60,7 +59,7 @@ def save_sheet(data: CheckedData, path: epath.PathLike) -> None:
     """Saves overlays of evenly spread cases."""
     if not str(path).lower().endswith(".png"):
         raise InputError(f"--sheet {path} must end in .png.")
-    cases = [case for side in _SIDES for case in getattr(data.dataset, side)]
+    cases = [case for side in data.dataset.sides.values() for case in side]
 
     def rows() -> Iterator[tuple[str, Scan, dict[str, np.ndarray]]]:
         for i in np.linspace(0, len(cases) - 1, min(_SHOWN, len(cases))).round().astype(int):

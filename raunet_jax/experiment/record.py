@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from etils import epath
 from pydantic import BaseModel, ValidationError
@@ -14,11 +14,14 @@ from raunet_jax.data.plan import Plan
 from raunet_jax.errors import InputError
 from raunet_jax.io.staging import local_output
 
+B = TypeVar("B", bound="Blueprint")
+
 FILE = "run.json"
 FORMAT = 1
 
 _PACKAGES = ("raunet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
-_MAY_CHANGE = {
+_MAY_CHANGE: dict[str, Any] = {
+    "scores": True,
     "data": {"root", "cache"},
     "train": {
         *("steps", "epochs", "parallel", "remat"),
@@ -27,13 +30,11 @@ _MAY_CHANGE = {
 }
 
 
-class Record(BaseModel):
-    """With a checkpoint, this is all that prediction needs.
+class Blueprint(BaseModel):
+    """With the weights, this is all that prediction needs.
 
     Attributes:
       patch: the size of a training patch, as set or planned.
-      split: the names of the `train`, `validation` and `test` cases.
-      checksums: of each training and validation case's content.
     """
 
     format: int = FORMAT
@@ -41,6 +42,16 @@ class Record(BaseModel):
     classes: ClassTable
     plan: Plan
     patch: tuple[int, ...]
+
+
+class Record(Blueprint):
+    """A run.
+
+    Attributes:
+      split: the names of the `train`, `validation` and `test` cases.
+      checksums: of each training and validation case's content.
+    """
+
     split: dict[str, list[str]]
     checksums: dict[str, int]
     versions: dict[str, str]
@@ -62,11 +73,16 @@ def read_record(folder: epath.PathLike) -> Record:
     path = epath.Path(folder).expanduser() / FILE
     if not path.exists():
         raise InputError(f"{folder} is not a run folder: {path} does not exist.")
+    return read_stored(path, Record)
+
+
+def read_stored(path: epath.Path, schema: type[B]) -> B:
+    """The content of a JSON file of this or an earlier `FORMAT`."""
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
-            raise InputError(f"{folder} was made by a newer raunet_jax. Upgrade to open it.")
-        return Record.model_validate(fields)
+            raise InputError(f"{path.parent} was made by a newer raunet_jax. Upgrade to open it.")
+        return schema.model_validate(fields)
     except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is another program's file.") from error
 

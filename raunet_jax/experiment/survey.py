@@ -38,6 +38,7 @@ def check_data(config: Config, *, test: bool = False) -> CheckedData:
     training = [summaries[case.name] for case in dataset.train]
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
+    config.scores.structures(dataset.classes)
     plan = make_plan(training, config.preprocess, dataset.modality)
     problems = rank_problems(config, plan)
     for name, summary in summaries.items():
@@ -64,8 +65,9 @@ def rank_problems(config: Config, plan: Plan) -> list[str]:
     ]
     if max(config.augment.mirror, default=0) >= plan.rank:
         problems.append("augment.mirror names axis 2, but frames have the axes 0 and 1.")
-    if config.model.name == "raunet" and plan.rank == 3:
+    if config.model.name in ("raunet", "ternausnet") and plan.rank == 3:
         problems.append(
-            "RAUNet takes frames, but the cases are volumes. Set model.name to resunet."
+            f"{config.model.name} takes frames, but the cases are volumes. Set model.name to "
+            "resunet or unet."
         )
     return problems

@@ -8,7 +8,7 @@ from etils import epath
 from raunet_jax.config import apply_overrides
 from raunet_jax.data.sources import find_inputs
 from raunet_jax.errors import InputError, raise_problems
-from raunet_jax.experiment.parts import build_member
+from raunet_jax.experiment.parts import Parts
 from raunet_jax.experiment.record import read_record
 from raunet_jax.experiment.survey import rank_problems
 from raunet_jax.experiment.weights import Which, trained_variables
@@ -45,7 +45,7 @@ def open_runs(
             raise InputError(
                 f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
             )
-        members.append(build_member(record, trained_variables(folder, checkpoint)))
+        members.append(Parts(record).member(trained_variables(folder, checkpoint)))
     return Predictor(members, first.classes, first.config.predict.min_size)
 
 

@@ -1,17 +1,18 @@
 """Where a network's weights come from: a run folder, ImageNet, or the seed."""
 
+import dataclasses
 from typing import Any, Literal
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from etils import epath
 
 from raunet_jax.checkpoint import fill, flatten
+from raunet_jax.classes import ClassTable
 from raunet_jax.errors import InputError
-from raunet_jax.experiment.parts import build_model
-from raunet_jax.experiment.record import Record, read_record
-from raunet_jax.models.pretrained import resnet34_variables
+from raunet_jax.experiment.parts import Parts
+from raunet_jax.experiment.record import read_record
+from raunet_jax.models import pretrained
 from raunet_jax.parallel import to_host
 from raunet_jax.progress import console
 from raunet_jax.training.loop import best_checkpoint, last_checkpoints
@@ -37,28 +38,29 @@ def trained_variables(folder: epath.PathLike, which: Which = "best") -> Any:
     raise InputError(f"{folder} has no checkpoint yet. Let it train for longer.")
 
 
-def initial_variables(record: Record) -> Any:
+def initial_variables(parts: Parts) -> Any:
     """Random weights, replaced by those of `train.init_from`, or else of `model.weights`."""
-    config, shapes = record.config, (1, *[32] * record.plan.rank, record.plan.channels)
-    initialise = jax.jit(lambda key: build_model(record).init(key, jnp.zeros(shapes)))
-    variables = to_host(initialise(jax.random.key(config.seed, impl="rbg")))
+    config = parts.blueprint.config
+    variables = to_host(jax.jit(parts.initialise)(jax.random.key(config.seed, impl="rbg")))
     if config.train.init_from:
-        return _transfer(variables, record, config.train.init_from)
-    if config.model.name == "raunet" and config.model.weights:
-        for collection, encoder in resnet34_variables(config.model.weights).items():
-            own = variables[collection]["encoder"]
-            if jax.tree.map(np.shape, own) != jax.tree.map(np.shape, encoder):
-                raise InputError(
-                    f"model.weights: {config.model.weights} is no ResNet34 for frames of "
-                    f"{record.plan.channels} channels."
-                )
-            variables[collection]["encoder"] = encoder
-    return variables
+        return _transfer(variables, parts, config.train.init_from)
+    if not (source := getattr(config.model, "weights", None)):
+        return variables
+    tensors = pretrained.read_tensors(source)
+    if pretrained.is_release(tensors):
+        loaded = pretrained.raunet_variables(tensors)
+    else:
+        raunet = config.model.name == "raunet"
+        encoder = (pretrained.resnet34_variables if raunet else pretrained.vgg11_variables)(tensors)
+        loaded = {key: {**variables[key], "encoder": each} for key, each in encoder.items()}
+    parts.check_fit(loaded, f"model.weights: {source}")
+    return loaded
 
 
-def _transfer(variables: Any, record: Record, folder: str) -> Any:
+def _transfer(variables: Any, parts: Parts, folder: str) -> Any:
     """Copies all weights but those that belong to one class, if the classes differ."""
-    source, theirs = read_record(folder), flatten(trained_variables(folder))
+    record, source = parts.blueprint, read_record(folder)
+    theirs = flatten(trained_variables(folder))
     ours, same_classes = flatten(variables), source.classes.names == record.classes.names
     mismatch = InputError(
         f"train.init_from: {folder} holds another network, or one for other channels. Give this "
@@ -67,9 +69,8 @@ def _transfer(variables: Any, record: Record, folder: str) -> Any:
     if ours.keys() != theirs.keys():
         raise mismatch
     # A weight belongs to a class if it lies on an axis that grows with the number of classes.
-    probe = build_model(record).clone(num_classes=len(record.classes) + 1)
-    images = jnp.zeros((1, *[32] * record.plan.rank, record.plan.channels))
-    grown = flatten(jax.eval_shape(probe.init, jax.random.key(0), images))
+    probe = record.model_copy(update={"classes": ClassTable(("", *record.classes.names), ())})
+    grown = flatten(dataclasses.replace(parts, blueprint=probe).shapes())
     for name, own in ours.items():
         per_class = np.subtract(grown[name].shape, own.shape)
         shared = own.shape - per_class * len(record.classes)

@@ -17,6 +17,7 @@ from raunet_jax.errors import InputError
 from raunet_jax.geometry import Scan
 from raunet_jax.inference.components import remove_small_components
 from raunet_jax.inference.windows import blend_windows
+from raunet_jax.ops.compiler import jit
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Predictor:
         return Prediction(labels, shares)
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@functools.partial(jit, static_argnums=1)
 def _weighted_logits(
     network: jax.tree_util.Partial,
     mirror: tuple[int, ...],

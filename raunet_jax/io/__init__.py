@@ -5,10 +5,15 @@ from raunet_jax.io.images import read_image
 from raunet_jax.io.labels import decode_values, read_labels, read_values
 from raunet_jax.io.mapping import to_classes
 from raunet_jax.io.paths import is_clutter, kind, stamp, stem
+from raunet_jax.io.probabilities import (
+    probabilities_path,
+    read_probabilities,
+    write_probabilities,
+)
 from raunet_jax.io.refusals import MAX_VOXELS
 from raunet_jax.io.values import LabelValues, array_values
 from raunet_jax.io.video import VideoReader, VideoWriter
-from raunet_jax.io.write import write_image, write_mask, write_probabilities
+from raunet_jax.io.write import write_image, write_mask
 
 __all__ = [
     "MAX_VOXELS",
@@ -20,8 +25,10 @@ __all__ = [
     "decode_values",
     "is_clutter",
     "kind",
+    "probabilities_path",
     "read_image",
     "read_labels",
+    "read_probabilities",
     "read_values",
     "stamp",
     "stem",

@@ -1,4 +1,4 @@
-"""Masks, probabilities and images. A file appears whole or not at all, and folders are made."""
+"""Masks and images. A file appears whole or not at all, and folders are made."""
 
 import numpy as np
 from etils import epath
@@ -17,7 +17,7 @@ def write_mask(
     path: epath.PathLike, labels: np.ndarray, geometry: Geometry, classes: ClassTable
 ) -> None:
     """Writes class numbers `[*shape]` as label values, which `read_labels` reads back."""
-    _check(path, labels.shape, geometry, ".png")
+    check_target(path, labels.shape, geometry, ".png")
     values = from_classes(labels, geometry, classes)
     with local_output(path) as file:
         if geometry.affine is None:
@@ -26,25 +26,9 @@ def write_mask(
             write_nifti(file, values, geometry)
 
 
-def write_probabilities(
-    path: epath.PathLike, probabilities: np.ndarray, geometry: Geometry
-) -> None:
-    """Writes uint8 `[*shape, classes]`, in which 255 stands for 1, so that readers get 0 to 1.
-
-    A volume becomes a 4D NIfTI file with a slope; a frame, float16 `probabilities` in an `.npz`.
-    """
-    _check(path, probabilities.shape[:-1], geometry, ".npz")
-    with local_output(path) as file:
-        if geometry.affine is None:
-            levels = (np.arange(256) / 255).astype(np.float16)
-            np.savez_compressed(file, probabilities=levels[probabilities])
-        else:
-            write_nifti(file, probabilities, geometry, slope=1 / 255)
-
-
 def write_image(path: epath.PathLike, scan: Scan) -> None:
     """Writes a uint8 frame as PNG, or a volume as NIfTI, vector-valued if it has channels."""
-    _check(path, scan.array.shape[:-1], scan.geometry, ".png")
+    check_target(path, scan.array.shape[:-1], scan.geometry, ".png")
     single = scan.array.shape[-1] == 1
     with local_output(path) as file:
         if scan.geometry.affine is None:
@@ -55,7 +39,7 @@ def write_image(path: epath.PathLike, scan: Scan) -> None:
             write_nifti(file, scan.array[..., None, :], scan.geometry, intent="vector")
 
 
-def _check(
+def check_target(
     path: epath.PathLike, shape: tuple[int, ...], geometry: Geometry, frame_suffix: str
 ) -> None:
     if shape != geometry.shape:

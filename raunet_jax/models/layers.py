@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import conv, conv_transpose
 
 M = TypeVar("M", bound=nn.Module)
@@ -56,12 +57,13 @@ class BatchNorm(nn.Module):
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
         mean, var = running_mean.value, running_var.value
-        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+        wide = x.astype(jnp.float32)
         if train and not self.is_initializing():
             mean, var = self._moments(wide.reshape(-1, *shape), pooled=x[0].size == shape[0])
             running_mean.value = 0.9 * running_mean.value + 0.1 * mean
             running_var.value = 0.9 * running_var.value + 0.1 * var
-        return ((wide - mean) * (scale * jax.lax.rsqrt(var + 1e-5)) + bias).astype(x.dtype)
+        mean, gain = materialise((mean, scale * jax.lax.rsqrt(var + 1e-5)))
+        return ((wide - mean) * gain + bias).astype(x.dtype)
 
     def _moments(self, rows: jax.Array, pooled: bool) -> tuple[jax.Array, jax.Array]:
         def overall(means: jax.Array) -> jax.Array:
@@ -80,7 +82,6 @@ class ConvBlock(nn.Module):
     features: int
     taps: int
     stride: int = 1
-    padding: int | None = None
     transposed: bool = False
     use_bias: bool = True
     relu: bool = True
@@ -89,8 +90,30 @@ class ConvBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        shape = self.features, self.taps, self.stride, self.padding
-        x = Conv(*shape, self.transposed, self.use_bias, name="conv")(x)
+        shape = self.features, self.taps, self.stride
+        x = Conv(*shape, transposed=self.transposed, use_bias=self.use_bias, name="conv")(x)
         x = BatchNorm(self.axis_name, self.initial_scale, name="norm")(x, train)
-        # The barrier stops XLA from computing the block again inside each of its consumers.
-        return jax.lax.optimization_barrier(nn.relu(x) if self.relu else x)
+        return materialise(nn.relu(x) if self.relu else x)
+
+
+class ConvStack(nn.Module):
+    """`depth` blocks of three taps a side: the work of a U-Net at one scale."""
+
+    features: int
+    depth: int
+    use_bias: bool = False
+    axis_name: str | None = None
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+        for _ in range(self.depth):
+            block = ConvBlock(self.features, 3, use_bias=self.use_bias, axis_name=self.axis_name)
+            x = block(x, train)
+        return x
+
+
+def strided(
+    features: int, axis_name: str | None, name: str, *, transposed: bool = False
+) -> ConvBlock:
+    """A block of two taps a side that halves the size, or if `transposed` doubles it."""
+    return ConvBlock(features, 2, 2, transposed, use_bias=False, axis_name=axis_name, name=name)

@@ -1,14 +1,13 @@
 """RAUNet (Ni et al., ICONIP 2019, arXiv 1909.10360)."""
 
 import functools
-from typing import Literal
 
 import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.attention import AAM
+from raunet_jax.models.attention import Attention, join
 from raunet_jax.models.layers import Conv, ConvBlock, rematerialised
 from raunet_jax.models.resnet import ResNet34
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
@@ -33,7 +32,8 @@ class RAUNet(nn.Module):
     """A ResNet34 encoder and a decoder that takes in its stages through attention.
 
     Attributes:
-      attention: `"aam"`, or `"none"` for a plain sum, which is the paper's BaseNet.
+      attention: `"aam"`, `"gau"`, or `"none"` for a plain sum. That is the paper's BaseNet, and
+        also LinkNet34.
       project: see `AAM`.
 
     >>> model, images = RAUNet(num_classes=11), jnp.zeros((1, 544, 960, 3))
@@ -43,7 +43,7 @@ class RAUNet(nn.Module):
     """
 
     num_classes: int
-    attention: Literal["aam", "none"] = "aam"
+    attention: Attention = "aam"
     project: bool = False
     axis_name: str | None = None
     remat: bool = False
@@ -52,18 +52,13 @@ class RAUNet(nn.Module):
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
         chex.assert_rank(images, 4)
         chex.assert_type(images, float)
-        if self.attention not in ("aam", "none"):
-            raise ValueError(f"attention must be 'aam' or 'none', not {self.attention!r}")
         decoder = rematerialised(DecoderBlock, self.remat)
         encoder = ResNet34(self.axis_name, self.remat, name="encoder")
         *skips, x = encoder(pad_to_multiple(images, 32), train)
 
         for i, low in enumerate(reversed(skips)):
             x = decoder(low.shape[-1], self.axis_name, name=f"decoder{i}")(x, train)
-            if self.attention == "aam":
-                x = AAM(self.project, self.axis_name, name=f"attention{i}")(x, low, train)
-            else:
-                x = x + low
+            x = sum(join(self, f"attention{i}", x, low, train))
         x = decoder(64, self.axis_name, name="decoder3")(x, train)
 
         x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))

@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 
 from raunet_jax.models.layers import ConvBlock, rematerialised
+from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import max_pool
 
 STAGES = ((64, 3), (128, 4), (256, 6), (512, 3))
@@ -28,7 +29,7 @@ class BasicBlock(nn.Module):
         y = block(3, relu=False, name="second")(y, train)
         if self.stride > 1:
             x = block(1, self.stride, relu=False, name="shortcut")(x, train)
-        return jax.lax.optimization_barrier(nn.relu(x + y))
+        return materialise(nn.relu(x + y))
 
 
 class ResNet34(nn.Module):

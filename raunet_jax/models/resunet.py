@@ -8,7 +8,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.layers import Conv, ConvBlock, rematerialised
+from raunet_jax.models.attention import Attention, join
+from raunet_jax.models.layers import Conv, ConvStack, rematerialised, strided
+from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, downsample, pad_to_multiple, upsample
 
 
@@ -26,11 +28,8 @@ class Unit(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         self.sow("intermediates", "ancestors", ancestors)
         narrow = [] if ancestors is None else [ancestors.astype(green[0].dtype)]
-        x = jnp.concatenate([*green, *narrow], -1)
-        for i in range(self.depth):
-            x = ConvBlock(
-                self.features, 3, use_bias=False, axis_name=self.axis_name, name=f"proj{i}"
-            )(x, train)
+        x = concatenate([*green, *narrow])
+        x = ConvStack(self.features, self.depth, axis_name=self.axis_name, name="proj")(x, train)
         output = Conv(self.num_classes, 1, name="sup")(x).astype(jnp.float32)
         self.sow("intermediates", "output", output)
         return x, output
@@ -46,6 +45,8 @@ class ResUNet(nn.Module):
     Attributes:
       widths: the channels of each scale, finest first.
       depth: the 3x3x3 convolutions in each projection.
+      attention: `"aam"` or `"gau"` fuses each skip connection in place of concatenating it.
+      project: see `AAM`.
 
     >>> model, images = ResUNet(num_classes=6), jnp.zeros((1, 67, 67, 67, 1))
     >>> logits, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), images)
@@ -56,6 +57,8 @@ class ResUNet(nn.Module):
     num_classes: int
     widths: Sequence[int] = (32, 64, 128, 256, 320)
     depth: int = 2
+    attention: Attention = "none"
+    project: bool = False
     axis_name: str | None = None
     remat: bool = False
 
@@ -69,9 +72,6 @@ class ResUNet(nn.Module):
             depth=self.depth,
             axis_name=self.axis_name,
         )
-        rescale = functools.partial(
-            ConvBlock, taps=2, stride=2, use_bias=False, axis_name=self.axis_name
-        )
 
         green, red, scales = images, None, []
         for k, width in enumerate(self.widths):
@@ -79,8 +79,8 @@ class ResUNet(nn.Module):
             total = a if red is None else red + a
             scales.append((h, a, total))
             if k + 1 < len(self.widths):
-                green = rescale(self.widths[k + 1], name=f"down{k}")(pad_to_multiple(h, 2), train)
-                red = downsample(total)
+                down = strided(self.widths[k + 1], self.axis_name, f"down{k}")
+                green, red = down(pad_to_multiple(h, 2), train), downsample(total)
 
         h, a, total = scales.pop()
         p, b = unit(self.widths[-1], name=f"post{len(scales)}")([h], train, total)
@@ -88,7 +88,8 @@ class ResUNet(nn.Module):
         for k, (h, a, total) in reversed(list(enumerate(scales))):
             shape, width = h.shape[1:-1], self.widths[k]
             up = upsample(blue, shape)
-            u = crop(rescale(width, transposed=True, name=f"up{k}")(p, train), shape)
-            p, b = unit(width, name=f"post{k}")([h, u], train, total + up)
+            u = crop(strided(width, self.axis_name, f"up{k}", transposed=True)(p, train), shape)
+            greens = join(self, f"attention{k}", u, h, train)
+            p, b = unit(width, name=f"post{k}")(greens, train, total + up)
             blue = up + a + b
         return blue

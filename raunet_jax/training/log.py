@@ -25,8 +25,7 @@ class MetricsLog:
 
     def __init__(self, folder: epath.Path, start: int) -> None:
         self._folder, self._scratch = folder, None
-        old = (folder / METRICS).read_text() if (folder / METRICS).exists() else ""
-        rows = [row for row in _sound_rows(old) if row["step"] <= start]
+        rows = [row for row in _sound_rows(folder) if row["step"] <= start]
         validated = [row["step"] for row in rows if "validation/score" in row]
         self.last_validated = max(validated, default=None)
         with local_output(folder / METRICS) as draft:
@@ -79,7 +78,17 @@ class MetricsLog:
         self._events.write_event(event)
 
 
-def _sound_rows(text: str) -> Iterator[dict]:
-    for line in text.splitlines():
+def read_metrics(folder: epath.Path) -> dict[str, dict[int, float]]:
+    """Each metric of a run, by step."""
+    curves: dict[str, dict[int, float]] = {}
+    for row in _sound_rows(folder):
+        for name in row.keys() - {"step"}:
+            curves.setdefault(name, {})[row["step"]] = row[name]
+    return curves
+
+
+def _sound_rows(folder: epath.Path) -> Iterator[dict]:
+    path = folder / METRICS
+    for line in path.read_text().splitlines() if path.exists() else ():
         with contextlib.suppress(json.JSONDecodeError):  # A kill may have cut it short.
             yield json.loads(line)

@@ -11,6 +11,7 @@ import optax
 from jax.typing import DTypeLike
 
 from raunet_jax.data.augment import Patches
+from raunet_jax.ops.compiler import materialise
 from raunet_jax.parallel import AXIS
 
 Arrays = Mapping[str, jax.Array]
@@ -57,27 +58,35 @@ def make_step(
     """The step, to run under `parallel.DataParallel`.
 
     Args:
-      model: its batch norm must reduce over `parallel.AXIS`.
+      model: its batch norm must reduce over `parallel.AXIS`. It may draw from the `dropout` stream.
+        Logits that it sows in `auxiliary` are supervised too, each at half the weight of the last.
       loss: `loss(logits, labels, *, weights, axis_name)`, as those of `losses` are.
       dtype: of the images that the model is given, and so of its arithmetic.
       average: the decay of `State.average`.
     """
 
-    def objective(params: Any, others: Any, patches: Patches) -> tuple[jax.Array, Any]:
-        images, labels, weights = patches
+    def objective(params: Any, others: Any, batch: Arrays) -> tuple[jax.Array, Any]:
+        images, labels, weights = materialise(augment(batch))
         logits, changed = model.apply(
-            {**others, "params": params}, images.astype(dtype), train=True, mutable=list(others)
+            {**others, "params": params},
+            images.astype(dtype),
+            train=True,
+            mutable=[*others, "auxiliary"],
+            rngs={
+                "dropout": jax.random.fold_in(jax.random.key(~batch["seed"][0]), batch["index"][0])
+            },
         )
-        return loss(logits, labels, weights=weights, axis_name=AXIS), changed
+        outputs = [logits, *jax.tree.leaves(changed.pop("auxiliary", ()))]
+        shares = 0.5 ** np.arange(len(outputs))
+        values = jnp.stack([loss(y, labels, weights=weights, axis_name=AXIS) for y in outputs])
+        return jnp.sum(values * np.float32(shares / shares.sum())), changed
 
     def step(state: State, batch: Arrays) -> tuple[State, Arrays]:
         others = dict(state.variables)
-        params, patches = others.pop("params"), jax.lax.optimization_barrier(augment(batch))
-        (value, others), grads = jax.value_and_grad(objective, has_aux=True)(
-            params, others, patches
-        )
+        params = others.pop("params")
+        (value, others), grads = jax.value_and_grad(objective, has_aux=True)(params, others, batch)
         if jax.lax.axis_size(AXIS) > 1:  # XLA would copy them even for one device.
-            grads = jax.lax.pmean(grads, AXIS)
+            value, grads = jax.lax.pmean((value, grads), AXIS)
         updates, moments = optimiser.update(grads, state.optimiser, params)
         variables = {**others, "params": optax.apply_updates(params, updates)}
         averaged = None

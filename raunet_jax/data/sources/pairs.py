@@ -22,9 +22,15 @@ _LISTED = 20
 
 @dataclass(frozen=True)
 class Pair:
-    """A prediction and its truth. `name` is the former's relative path, without a suffix."""
+    """A prediction and its truth.
+
+    Attributes:
+      name: the prediction's relative path, without a suffix.
+      group: its patient or video: the layout's `{group}`, or else a frame's folder.
+    """
 
     name: str
+    group: str
     prediction: epath.Path
     truth: epath.Path
 
@@ -59,7 +65,7 @@ def pair_predictions(
         found = index.find(name) or index.find(f"{name}_0000")
         for truth in found:
             claims[truth].append(path)
-            pairs.append(Pair(name, path, truth))
+            pairs.append(Pair(name, _group(name, truth, layouts), path, truth))
         if not found:
             unpaired.append(path.relative_to(pred_top))
         elif len(found) > 1:
@@ -83,6 +89,12 @@ def pair_predictions(
         )
     raise_problems(problems)
     return sorted(pairs, key=lambda pair: pair.name)
+
+
+def _group(name: str, truth: epath.Path, layouts: Sequence[Layout]) -> str:
+    fields = layouts[0].label.match(levels_of(truth)) or {}
+    folder = name.rpartition("/")[0] if io.kind(truth) == "frame" else ""
+    return fields.get("group") or folder or name
 
 
 def _masks(top: epath.Path, other: epath.Path) -> list[epath.Path]:

@@ -1,55 +1,41 @@
-"""Comparing masks with their truths: as files, or as a predictor makes them."""
+"""Measuring masks that lie in files against their truths."""
 
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from raunet_jax import io
 from raunet_jax.classes import IGNORE, ClassTable, LabelValue
 from raunet_jax.data.cache import map_cases
-from raunet_jax.data.case import Case
 from raunet_jax.data.sources import Pair
 from raunet_jax.errors import InputError, raise_problems
-from raunet_jax.geometry import Scan
+from raunet_jax.evaluation.measure import Measures, measure
+from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.io.values import SMEARED
-from raunet_jax.metrics import confusion_matrix
-from raunet_jax.parallel import map_across_hosts
-
-Confusions = dict[str, np.ndarray]
 
 
-def compare_cases(
-    segment: Callable[[Scan], np.ndarray], cases: Sequence[Case], classes: ClassTable
-) -> Confusions:
-    """Segments labelled cases, shared among the hosts, and counts on each case's own grid."""
+def measure_files(
+    pairs: Sequence[Pair], classes: ClassTable, settings: ScoreSettings
+) -> dict[str, Measures]:
+    """Measures each pair, and the probabilities that `predict` wrote beside a mask.
 
-    def count(case: Case) -> list:
-        scan, truth = case.read(classes)
-        try:
-            return confusion_matrix(truth, segment(scan), len(classes)).tolist()
-        except InputError as error:
-            raise InputError(f"{case.name}: {error}") from error
+    Raises:
+      InputError: listing all pairs that cannot be read.
+    """
+    settings.structures(classes)
 
-    counts = map_across_hosts(lambda share: map_cases(count, share, "Validating", 2), cases)
-    return {case.name: np.array(c) for case, c in zip(cases, counts, strict=True)}
-
-
-def compare_files(pairs: Sequence[Pair], classes: ClassTable) -> Confusions:
-    """Counts each pair of files. Raises one `InputError` that lists all that are unreadable."""
-
-    def count(pair: Pair) -> np.ndarray | str:
+    def attempt(pair: Pair) -> Measures | str:
         try:
             predicted, grid = io.read_labels(pair.prediction, classes)
             truth, _ = io.read_labels(pair.truth, classes, like=grid)
-            return confusion_matrix(truth, predicted, len(classes))
+            shares = io.read_probabilities(pair.prediction, grid, len(classes))
+            return measure(truth, predicted, shares, grid.spacing, pair.group, classes, settings)
         except InputError as error:
             return str(error)
         except ValueError:
             return f"{pair.prediction}: holds an ignored label value where the truth has a class."
 
-    results = map_cases(count, pairs, "Scoring")
-    raise_problems([result for result in results if isinstance(result, str)])
-    return {pair.name: np.asarray(r) for pair, r in zip(pairs, results, strict=True)}
+    results = dict(zip((p.name for p in pairs), map_cases(attempt, pairs, "Scoring"), strict=True))
+    raise_problems([result for result in results.values() if isinstance(result, str)])
+    return {name: result for name, result in results.items() if not isinstance(result, str)}
 
 
 def classes_in(pairs: Sequence[Pair]) -> ClassTable:

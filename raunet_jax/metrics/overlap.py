@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from raunet_jax.ops.boxes import bounding_box
+
 _CHUNK = 2**22
 
 
@@ -14,9 +16,14 @@ def confusion_matrix(truth: np.ndarray, prediction: np.ndarray, num_classes: int
     if truth.shape != prediction.shape:
         raise ValueError(f"truth is {truth.shape}, but prediction is {prediction.shape}")
     counts = np.zeros(num_classes**2, np.int64)
-    chunks = np.nditer([truth, prediction], ["external_loop", "buffered"], buffersize=_CHUNK)
+    box = bounding_box(truth, prediction)
+    counts[0] = truth.size - truth[box].size
+    flags = ["external_loop", "buffered", "zerosize_ok"]
+    chunks = np.nditer([truth[box], prediction[box]], flags, buffersize=_CHUNK)  # type: ignore[arg-type]
     for actual, predicted in chunks:
-        counted = (actual >= 0) & (actual < num_classes)
+        blank = (actual == 0) & (predicted == 0)
+        counts[0] += np.count_nonzero(blank)
+        counted = (actual >= 0) & (actual < num_classes) & ~blank
         actual, predicted = actual[counted], predicted[counted]
         if ((predicted < 0) | (predicted >= num_classes)).any():
             raise ValueError("prediction holds a value that is no class where the truth has one")

@@ -1,0 +1,8 @@
+# RAUNet's comparison with other networks.
+config: raunet_cata7
+set: ["data.split={validation: [test], test: []}"]
+variants:
+  U-Net: ["model={name: unet}"]
+  LinkNet: [model.attention=none]
+  TernausNet: ["model={name: ternausnet}"]
+  RAUNet: [model.attention=aam]

@@ -1,0 +1,8 @@
+# RAUNet's comparison of attention modules, and AAM as the authors released it.
+config: raunet_cata7
+set: ["data.split={validation: [test], test: []}"]
+variants:
+  BaseNet: [model.attention=none, model.project=false]
+  GAU: [model.attention=gau, model.project=false]
+  AAM: [model.attention=aam, model.project=false]
+  AAM with projection: [model.attention=aam, model.project=true]

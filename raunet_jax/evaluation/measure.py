@@ -1,0 +1,110 @@
+"""What is measured of each case, before any summary."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from raunet_jax import metrics
+from raunet_jax.classes import IGNORE, ClassTable
+from raunet_jax.data.cache import map_cases
+from raunet_jax.data.case import Case
+from raunet_jax.errors import InputError
+from raunet_jax.evaluation.settings import ScoreSettings
+from raunet_jax.ops.boxes import bounding_box
+
+
+class Measures(BaseModel):
+    """One case.
+
+    Attributes:
+      surfaces: for each structure, its `metrics.surface_scores`, if they were taken.
+      curves: for each structure, its `metrics.threshold_counts`, if there were probabilities.
+    """
+
+    group: str
+    rank: int
+    confusion: list[list[int]]
+    surfaces: list[metrics.SurfaceScores] = []
+    curves: list[list[list[int]]] = []
+
+
+def measure(
+    truth: np.ndarray,
+    prediction: np.ndarray,
+    probabilities: np.ndarray | None,
+    spacing: Sequence[float] | None,
+    group: str,
+    classes: ClassTable,
+    settings: ScoreSettings,
+) -> Measures:
+    """Compares two maps of class numbers. Surfaces are measured only if there is a `spacing`.
+
+    Args:
+      probabilities: uint8 `[*shape, classes]`.
+    """
+    structures, shape = settings.structures(classes), truth.shape
+    # Outside this box both maps are class 0, which matters only if a structure holds it.
+    whole = any(0 in numbers for numbers in structures.values())
+    box = () if whole else bounding_box(truth, prediction)
+    true, predicted = truth[box], prediction[box]
+    counts = metrics.confusion_matrix(true, predicted, len(classes))
+    counts[0, 0] += truth.size - true.size
+    result = Measures(group=group, rank=truth.ndim, confusion=counts.tolist())
+    ignores = counts.sum() < truth.size
+    if ignores:
+        predicted = np.where(true == IGNORE, IGNORE, predicted)
+    for name, numbers in structures.items():
+        if spacing is not None:
+            scores = metrics.surface_scores(
+                _among(true, numbers),
+                _among(predicted, numbers),
+                spacing=spacing,
+                tolerance=settings.tolerances.get(name, settings.tolerance),
+                worst=float(np.linalg.norm(np.multiply(shape, spacing))),
+            )
+            result.surfaces.append(scores)
+        if probabilities is not None:
+            share = functools.reduce(_add_shares, (probabilities[..., c] for c in numbers))
+            share = share * (truth != IGNORE) if ignores else share
+            result.curves.append(metrics.threshold_counts(_among(truth, numbers), share).tolist())
+    return result
+
+
+def measure_cases(
+    predict: Callable[..., Any],
+    cases: Sequence[Case],
+    classes: ClassTable,
+    settings: ScoreSettings,
+    full: bool,
+) -> dict[str, Measures]:
+    """Segments labelled cases, shared among the hosts, and measures each on its own grid.
+
+    Args:
+      predict: an `inference.predictor.Predictor`, or a function like one.
+      full: measure surfaces and curves too.
+    """
+    from raunet_jax.parallel import map_across_hosts  # It loads JAX, which `evaluate` does without.
+
+    def work(case: Case) -> dict:
+        scan, truth = case.read(classes)
+        try:
+            made = predict(scan, probabilities=full)
+        except InputError as error:
+            raise InputError(f"{case.name}: {error}") from error
+        spacing = scan.geometry.spacing if full else None
+        arrays = truth, made.labels, made.probabilities
+        return measure(*arrays, spacing, case.group, classes, settings).model_dump()
+
+    results = map_across_hosts(lambda share: map_cases(work, share, "Validating", 2), cases)
+    return {case.name: Measures(**each) for case, each in zip(cases, results, strict=True)}
+
+
+def _among(labels: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
+    return functools.reduce(np.logical_or, (labels == number for number in numbers))
+
+
+def _add_shares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a + np.minimum(b, 255 - a)

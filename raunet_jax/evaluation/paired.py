@@ -1,0 +1,56 @@
+"""The difference between two variants that were trained with the same seeds and folds."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from raunet_jax.evaluation import statistics
+from raunet_jax.evaluation.scores import CaseScores, Scores
+
+
+class Difference(NamedTuple):
+    """A mean difference with its 95% interval. One run of each variant gives no interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def paired_difference(ours: Sequence[Scores], theirs: Sequence[Scores], key: str) -> Difference:
+    """`ours` less `theirs`, run by run, in the mean over the classes of the score `key`.
+
+    The interval is Student's, from the spread of the runs. If all were scored on the same cases,
+    it adds the variance of a bootstrap over their groups, with Welch's degrees of freedom. Folds
+    have different cases, so their spread holds that variance already.
+    """
+    pairs = list(zip(ours, theirs, strict=True))
+    if any(a.groups != b.groups for a, b in pairs):
+        raise ValueError("paired runs must be scored on the same cases")
+    shared = all(a.groups == ours[0].groups for a in ours)
+    drawn = np.array([_drawn(a, key, shared) - _drawn(b, key, shared) for a, b in pairs])
+    runs, mean = len(pairs), float(drawn[:, 0].mean())
+    if runs == 1:
+        return Difference(mean, math.nan, math.nan)
+    variances, freedoms = [drawn[:, 0].var(ddof=1) / runs], [runs - 1]
+    if drawn.shape[1] > 1:
+        variances.append(np.nanvar(drawn[:, 1:].mean(0)))
+        freedoms.append(len({*ours[0].groups.values()}) - 1)
+    if not (total := sum(variances)):
+        return Difference(mean, mean, mean)
+    freedom = total**2 / np.sum(np.square(variances) / freedoms)
+    margin = float(stats.t.ppf(0.975, freedom) * math.sqrt(total))
+    return Difference(mean, mean - margin, mean + margin)
+
+
+def _drawn(scores: Scores, key: str, resample: bool) -> np.ndarray:
+    cases = [[case[name] for name in scores.classes] for case in scores.cases.values()]
+    columns = {
+        field: np.array([[getattr(each, field) for each in case] for case in cases])
+        for field in CaseScores.model_fields
+    }
+    groups = [scores.groups[name] for name in scores.cases]
+    weights = statistics.bootstrap_weights(groups, statistics.RESAMPLES * resample)
+    return statistics.class_mean(statistics.summarise(columns, weights)[key])

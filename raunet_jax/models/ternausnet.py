@@ -1,0 +1,65 @@
+"""TernausNet (Iglovikov and Shvets, arXiv 1801.05746), as RAUNet's paper compares it."""
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from raunet_jax.models.layers import Conv, rematerialised
+from raunet_jax.ops.compiler import concatenate
+from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple
+
+VGG_STAGES = ((64,), (128,), (256, 256), (512, 512), (512, 512))
+_DECODER = ((512, 256), (512, 256), (512, 128), (256, 64), (128, 32))
+
+
+class VGG11(nn.Module):
+    """Maps frames to the outputs of the five stages, at 1 to 1/16 of their size."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
+        outputs = []
+        for stage, widths in enumerate(VGG_STAGES):
+            x = halve_by_maximum(x) if stage else x
+            for i, width in enumerate(widths):
+                x = nn.relu(Conv(width, 3, name=f"stage{stage}_{i}")(x))
+            outputs.append(x)
+        return outputs
+
+
+class UpBlock(nn.Module):
+    """A 3x3 convolution, and a 4x4 transposed one that doubles the size."""
+
+    middle: int
+    features: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+        x = nn.relu(Conv(self.middle, 3, name="conv")(x))
+        return nn.relu(Conv(self.features, 4, 2, transposed=True, name="up")(x))
+
+
+class TernausNet(nn.Module):
+    """A U-Net on a VGG11 encoder. It has no batch norm, so it needs no `axis_name`.
+
+    >>> model, images = TernausNet(num_classes=11), jnp.zeros((1, 544, 960, 3))
+    >>> logits, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), images)
+    >>> logits.shape
+    (1, 544, 960, 11)
+    """
+
+    num_classes: int
+    remat: bool = False
+
+    @nn.compact
+    def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
+        chex.assert_rank(images, 4)
+        chex.assert_type(images, float)
+        encoder, up = (rematerialised(block, self.remat) for block in (VGG11, UpBlock))
+        skips = encoder(name="encoder")(pad_to_multiple(images, 32), train)
+        x = halve_by_maximum(skips[-1])
+        for i, (widths, low) in enumerate(zip(_DECODER, reversed(skips), strict=True)):
+            x = concatenate([up(*widths, name=f"decoder{i}")(x, train), low])
+        x = nn.relu(Conv(32, 3, name="head")(x))
+        logits = Conv(self.num_classes, 1, name="logits")(x)
+        return crop(logits, images.shape[1:-1]).astype(jnp.float32)
