@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from raunet_jax.classes import IGNORE, ClassTable
 from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.overlay import blend, class_colours, overlay_sheet
+from raunet_jax.overlay import HEAT, blend, class_colours, draw_planes, overlay_sheet
 
 
 def table(count, **options):
@@ -127,3 +127,31 @@ def test_a_scan_is_released_before_the_next_is_read():
 
     overlay_sheet(map(read, range(3)), CLASSES)
     assert len(arrays) == 3
+
+
+def test_weights_lie_on_the_planes_of_the_labels_and_share_one_scale(volume):
+    scan, labels = volume
+    weights = np.where(labels == 2, 3.0, 0)
+    planes = draw_planes(scan, {"truth": labels}, CLASSES, sizes=(40, 40), weights=weights)
+    assert [(p.name, p.peak) for p in planes] == [("axial", 3), ("coronal", 3), ("sagittal", 3)]
+    for plane in planes:
+        hot = (np.asarray(plane.weights) == HEAT[-1]).all(-1)
+        outline = (np.asarray(plane.overlays["truth"]) == COLOURS[2]).all(-1)
+        assert hot.any()
+        np.testing.assert_array_equal(hot, ndimage.binary_fill_holes(outline))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [0, np.nan, np.inf])
+def test_weights_without_a_scale_are_black(value):
+    _, scan, maps = frame_row()
+    (plane,) = draw_planes(scan, maps, CLASSES, sizes=(32, 32), weights=np.full((32, 32), value))
+    assert not np.asarray(plane.weights).any()
+
+
+def test_the_prediction_picks_the_slices_when_the_truth_has_no_class(volume):
+    scan, labels = volume
+    for truth in (0 * labels, np.full_like(labels, IGNORE)):
+        maps = {"truth": truth, "prediction": labels}
+        for plane in draw_planes(scan, maps, CLASSES, sizes=(40, 40)):
+            assert (np.asarray(plane.overlays["prediction"]) == COLOURS[2]).all(-1).any()
