@@ -40,6 +40,13 @@ def add_overrides(parser: argparse.ArgumentParser, example: str) -> None:
     )
 
 
+def add_checkpoint(parser: argparse.ArgumentParser) -> None:
+    """Adds `--checkpoint`."""
+    parser.add_argument(
+        "--checkpoint", choices=["best", "last"], default="best", help="default: best"
+    )
+
+
 def add_hosts(parser: argparse.ArgumentParser) -> None:
     """Adds the options that `join_hosts` reads."""
     group = parser.add_argument_group("several hosts")

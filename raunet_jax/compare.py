@@ -35,11 +35,8 @@ def run(args: argparse.Namespace) -> None:
 
     from raunet_jax.evaluation.study import write_study
     from raunet_jax.experiment.study import run_study
-    from raunet_jax.ops import process
     from raunet_jax.parallel import is_first_host
 
-    process.cache_compilations()
-    process.keep_freed_memory()
     folder = epath.Path(args.output or Path("runs", Path(args.study).stem)).expanduser()
     outcomes = run_study(trials, folder)
     if is_first_host():

@@ -23,37 +23,33 @@ def run(args: argparse.Namespace) -> None:
 
     from raunet_jax import io
     from raunet_jax.data.sources import find_dataset
-    from raunet_jax.evaluation.output import scores_table
-    from raunet_jax.evaluation.scores import score
+    from raunet_jax.evaluation.output import REPORT_FILE, scores_table
     from raunet_jax.experiment.run import train
-    from raunet_jax.experiment.trained import open_runs
+    from raunet_jax.experiment.scoring import evaluate
+    from raunet_jax.experiment.trained import open_model
     from raunet_jax.io.staging import local_output
-    from raunet_jax.metrics import confusion_matrix
-    from raunet_jax.ops import process
     from raunet_jax.overlay import overlay_sheet
 
-    process.cache_compilations()
-    process.keep_freed_memory()
     folder = epath.Path(args.workdir or f"runs/demo_{args.kind}").expanduser()
     train(config, folder)
 
-    predict, rows, counts = open_runs(folder), [], {}
-    classes, ending = predict.classes, ".nii.gz" if args.kind == "renal" else ".png"
+    model, test, rows = open_model(folder), folder / "test", []
+    classes, ending = model.classes, ".nii.gz" if args.kind == "renal" else ".png"
     for case in find_dataset(config.data).test:
         scan, truth = case.read(classes)
-        masks = {"truth": truth, "prediction": predict(scan).labels}
-        io.write_image(folder / "test" / "images" / (case.name + ending), scan)
+        masks = {"truth": truth, "prediction": model.predictor(scan).labels}
+        io.write_image(test / "images" / (case.name + ending), scan)
         for name, mask in masks.items():
-            io.write_mask(
-                folder / "test" / name / (case.name + ending), mask, scan.geometry, classes
-            )
-        counts[case.name] = confusion_matrix(truth, masks["prediction"], len(classes))
+            io.write_mask(test / name / (case.name + ending), mask, scan.geometry, classes)
         rows.append((case.name, scan, masks))
     with local_output(folder / "overlay.png") as draft:
         overlay_sheet(rows[: _SHOWN[args.kind]], classes).save(draft)
-    rich.print(scores_table(score(counts, classes), "Unseen synthetic phantoms"))
+    scores = evaluate(
+        test / "prediction", test / "truth", test / "scores", model=folder, images=test / "images"
+    )
+    rich.print(scores_table(scores, "Unseen synthetic phantoms"))
     print("These scores show that the code runs. They say nothing of accuracy on patients.")
-    print(f"The picture is {folder / 'overlay.png'}")
+    print(f"The picture is {folder / 'overlay.png'}, and the report {folder / REPORT_FILE}")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,17 @@ from raunet_jax.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pred", required=True, metavar="FOLDER", help="the predicted masks")
     parser.add_argument("--truth", required=True, metavar="FOLDER", help="the true masks")
-    parser.add_argument("--output", required=True, metavar="FOLDER", help="for the CSV and JSON")
+    parser.add_argument(
+        "--output", required=True, metavar="FOLDER", help="for the scores and report"
+    )
     parser.add_argument(
         "--model",
         metavar="RUN",
-        help="take classes and layout from this run, or from --config; with neither, each label "
-        "value is a class",
+        help="take classes and layout from this run or bundle, or from --config; with neither, "
+        "each label value is a class",
+    )
+    parser.add_argument(
+        "--images", metavar="FOLDER", help="what predict was given, for the report's pictures"
     )
     cli.add_config(parser, required=False)
     parser.add_argument(
@@ -30,22 +35,22 @@ def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, args.set) if args.config else None
 
     import rich
-    from etils import epath
 
-    from raunet_jax.evaluation.output import CSV_FILE, JSON_FILE, scores_table
+    from raunet_jax.evaluation.output import CSV_FILE, JSON_FILE, REPORT_FILE, scores_table
     from raunet_jax.experiment.scoring import evaluate
 
     scores = evaluate(
         args.pred,
         args.truth,
-        epath.Path(args.output).expanduser(),
+        args.output,
         model=args.model,
         config=config,
+        images=args.images,
         overrides=[] if config else args.set,
         only_predicted=args.only_predicted,
     )
     rich.print(scores_table(scores))
-    print(f"Each case's scores are in {CSV_FILE} and {JSON_FILE}, in {args.output}")
+    print(f"{REPORT_FILE}, {CSV_FILE} and {JSON_FILE} are in {args.output}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """Arrays that know where they lie in the patient."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from nibabel import orientations
+
+A = TypeVar("A")
 
 _RAS = orientations.axcodes2ornt("RAS")
 _TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, 1, 2.3], [-1, 0, 4.9], [-2.3, -4.9, 0]])
@@ -17,6 +21,16 @@ def _orientation(affine: np.ndarray) -> np.ndarray:
     axes = range(3)
     nearest = max(itertools.permutations(axes), key=lambda to: np.abs(cosines[to, axes]).sum())
     return np.column_stack([nearest, np.where(cosines[nearest, axes] < 0, -1, 1)])
+
+
+def reverse_axes(array: A, rank: int) -> A:
+    """Between canonical order and that of `Geometry.to_slices`. For a frame they are the same."""
+    return array.swapaxes(0, 2) if rank == 3 else array  # type: ignore[attr-defined]
+
+
+def slice_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """`reverse_axes`, for a shape."""
+    return tuple(shape[::-1] if len(shape) == 3 else shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +65,10 @@ class Geometry:
         if self.affine is None:
             return array
         return orientations.apply_orientation(array, _orientation(self.affine))
+
+    def to_slices(self, array: np.ndarray) -> np.ndarray:
+        """Like `to_canonical`, but along S, A and R: the order of most files in memory."""
+        return reverse_axes(self.to_canonical(array), len(self.shape))
 
     def from_canonical(self, array: np.ndarray) -> np.ndarray:
         """The inverse of `to_canonical`."""

@@ -4,7 +4,6 @@ import argparse
 import sys
 
 from raunet_jax import cli
-from raunet_jax.errors import raise_problems
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,14 +13,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         nargs="+",
         metavar="RUN",
-        help="a run folder, or several to average",
+        help="a run folder or a bundle, or several to average",
     )
     parser.add_argument("--input", required=True, metavar="FILE_OR_FOLDER", help="what to segment")
     parser.add_argument("--output", required=True, metavar="FOLDER", help="where the masks go")
-    parser.add_argument(
-        "--checkpoint", choices=["best", "last"], default="best", help="default: best"
-    )
+    cli.add_checkpoint(parser)
     parser.add_argument("--probabilities", action="store_true", help="write probability maps too")
+    parser.add_argument(
+        "--planning",
+        action="store_true",
+        help="for volumes, also write meshes (GLB, STL), a 3D Slicer file and millilitres",
+    )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace files that predict did not write"
     )
@@ -32,21 +34,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     cli.join_hosts(args)
 
-    from raunet_jax.experiment.trained import predict_path
+    from raunet_jax.experiment.trained import open_model
     from raunet_jax.ops import process
 
-    process.cache_compilations()
-    done, problems = predict_path(
-        args.model,
+    process.keep_freed_memory()
+    model = open_model(*args.model, checkpoint=args.checkpoint, overrides=args.set)
+    done = model.segment_files(
         args.input,
         args.output,
-        checkpoint=args.checkpoint,
-        overrides=args.set,
         probabilities=args.probabilities,
+        planning=args.planning,
         overwrite=args.overwrite,
     )
-    print(f"Segmented {done} of {done + len(problems)} inputs into {args.output}", flush=True)
-    raise_problems(problems)
+    print(f"Segmented {done} of {done} inputs into {args.output}")
 
 
 if __name__ == "__main__":

@@ -32,19 +32,16 @@ def run(args: argparse.Namespace) -> None:
 
     import rich
 
-    from raunet_jax.evaluation.output import scores_table
+    from raunet_jax.evaluation.output import REPORT_FILE, scores_table
     from raunet_jax.experiment.run import train
-    from raunet_jax.ops import process
     from raunet_jax.parallel import is_first_host
 
-    process.cache_compilations()
-    process.keep_freed_memory()
     workdir = args.workdir or Path("runs", Path(args.config).stem)
     scores = train(config, workdir)
     if is_first_host():
         if scores:
             rich.print(scores_table(scores, "Validation of the best checkpoint"))
-        print(f"The model is in {workdir}")
+        print(f"The model is in {workdir}, and its report is {workdir}/{REPORT_FILE}")
 
 
 if __name__ == "__main__":

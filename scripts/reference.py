@@ -1,8 +1,10 @@
 """Prints docs/config.md from the schema: python scripts/reference.py > docs/config.md"""
 
+import itertools
 import json
 import typing
 from collections.abc import Iterator
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -24,9 +26,18 @@ Give the name to `--config`, with `--set data.root=FOLDER`.
 |---|---|"""
 
 
+def rows(files: dict[str, Path]) -> Iterator[str]:
+    """Each file's name, and the comment at its top."""
+    for name, path in files.items():
+        comment = itertools.takewhile(lambda line: line[:1] == "#", path.read_text().splitlines())
+        yield f"| `{name}` | {' '.join(line.lstrip('# ') for line in comment)} |"
+
+
 def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
     """A table of the section's keys, then those of its sub-sections."""
-    yield f"\n## {f'`{prefix[:-1]}`' if prefix else 'Top level'}\n\n{section.__doc__}\n"
+    names = typing.get_args(section.model_fields["name"].annotation) if prefix == "model." else ()
+    title = ": ".join([f"`{prefix[:-1]}`", *names]) if prefix else "Top level"
+    yield f"\n## {title}\n\n{section.__doc__}\n"
     yield "| key | default | meaning |\n|---|---|---|"
     below = []
     for key, field in section.model_fields.items():
@@ -47,7 +58,8 @@ def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
 
 if __name__ == "__main__":
     print(INTRODUCTION)
-    for name, path in shipped_configs().items():
-        comment = path.read_text().partition("\ndata:")[0]
-        print(f"| `{name}` | {' '.join(comment.replace('#', '').split())} |")
+    print(*rows(shipped_configs()), sep="\n")
+    print("\n## Shipped studies\n\nGive the name to `compare --study`.\n")
+    print("| name | what it is |\n|---|---|")
+    print(*rows(shipped_configs("studies")), sep="\n")
     print(*describe(Config, ""), sep="\n")

@@ -3,6 +3,7 @@
 import json
 import os
 
+import jax
 import numpy as np
 
 from raunet_jax import io
@@ -79,3 +80,16 @@ def read_metrics(run):
 def narrow_stages():
     """A ResNet of one narrow block a stage, which compiles quickly, unless RAUNET_FULL is set."""
     return resnet.STAGES if "RAUNET_FULL" in os.environ else ((8, 1), (16, 1), (16, 1), (32, 1))
+
+
+def random_variables(model, *inputs):
+    """No weight is 0 or 1, so that each one shows in the output."""
+    rng = np.random.default_rng(0)
+
+    def draw(path, leaf):
+        if path[-1].key in ("var", "scale"):
+            return rng.uniform(0.7, 1.3, leaf.shape).astype(np.float32)
+        fan_in = np.prod(leaf.shape[:-1]) if leaf.ndim > 1 else 50
+        return rng.standard_normal(leaf.shape, np.float32) / np.float32(fan_in**0.5)
+
+    return jax.tree.map_with_path(draw, jax.eval_shape(model.init, jax.random.key(0), *inputs))

@@ -40,7 +40,7 @@ def scored(examples, classes, *, full=True, group=None, **settings):
             hot = np.eye(len(classes))[e.prediction] * 255
             shares = ndimage.gaussian_filter(hot, 1, axes=range(e.truth.ndim)).astype(np.uint8)
             spacing = e.scan.geometry.spacing
-        arrays = e.truth.astype(int), e.prediction.astype(int), shares
+        arrays = e.truth, e.prediction, shares
         measures[e.name] = measure(*arrays, spacing, group or e.name, classes, settings)
     return score(measures, classes, settings)
 

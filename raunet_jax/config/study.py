@@ -60,11 +60,10 @@ def load_study(
     beside = Path(source).parent / study.config
     base = config or (beside if beside.is_file() else study.config)
     shared = [*(() if config else study.set), *overrides]
+    chosen: Sequence[int | None] = folds or study.folds or [None]
     trials = []
     for fold, seed, (variant, own) in itertools.product(
-        dict.fromkeys(folds or study.folds or [None]),
-        dict.fromkeys(seeds or study.seeds),
-        study.variants.items(),
+        dict.fromkeys(chosen), dict.fromkeys(seeds or study.seeds), study.variants.items()
     ):
         name, repeat = f"seed{seed}", [f"seed={seed}"]
         if fold is not None:

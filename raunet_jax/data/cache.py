@@ -19,7 +19,7 @@ from raunet_jax.progress import progress_bar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_VERSION = 2  # Raise it when reading or preprocessing changes its results.
+_VERSION = 3  # Raise it when reading or preprocessing changes its results.
 
 
 def cache_folder(setting: str | None) -> Path:
@@ -38,12 +38,16 @@ def entry_key(case: Case, classes: ClassTable, *settings: object) -> str:
     return hashlib.sha256(ascii((*parts, classes.background, settings)).encode()).hexdigest()[:32]
 
 
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def map_cases(work: Callable[[T], R], cases: Sequence[T], title: str, threads: int = 8) -> list[R]:
     """`work` of each case, in order, with a progress bar. Each thread may hold a whole scan."""
     if not cases:
         return []
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    threads = min(threads, cores or 1)
+    threads = min(threads, usable_cores())
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
     results = []
     with progress_bar(title, len(cases)) as advance:

@@ -36,8 +36,12 @@ class PreparedCase:
 
     name: str
     files: dict[str, StoredArray]
-    shape: tuple[int, ...]
     classes: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the preprocessed grid."""
+        return self.files["labels"].shape
 
     def open(self, part: str) -> np.ndarray:
         """Maps one of `files`."""
@@ -57,16 +61,18 @@ def prepare_cases(
     """
     prepare = functools.partial(_prepare, classes=classes, plan=plan, entropy=entropy, cache=cache)
 
+    built: dict[str, PreparedCase] = {}
+
     def attempt(case: Case) -> str | None:
         try:
-            prepare(case)
+            built[case.name] = prepare(case)
         except InputError as error:
             return f"{case.name}: {error}"
         return None
 
     faults = map_across_hosts(lambda share: map_cases(attempt, share, "Preprocessing"), cases)
     raise_problems([fault for fault in faults if fault])
-    return map_cases(prepare, cases, "Opening the cache")
+    return map_cases(lambda case: built.get(case.name) or prepare(case), cases, "Opening the cache")
 
 
 def _prepare(
@@ -86,7 +92,7 @@ def _prepare(
         labels = files["labels"].open()
         files["weights"] = find(path) or store(path, _weights(labels, len(classes), entropy))
     (present,) = np.nonzero(files["centres"].open()[:, 0] >= 0)
-    return PreparedCase(case.name, files, files["labels"].shape, tuple(present.tolist()))
+    return PreparedCase(case.name, files, tuple(present.tolist()))
 
 
 def _weights(labels: np.ndarray, num_classes: int, settings: EntropySettings) -> np.ndarray:

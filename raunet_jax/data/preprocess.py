@@ -8,8 +8,14 @@ import numpy as np
 from raunet_jax.data.plan import Plan
 from raunet_jax.data.survey import intensity_levels
 from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.ops.resample import join, resample_linear, resample_nearest, slabs_of
+from raunet_jax.geometry import Geometry, Scan, reverse_axes, slice_shape
+from raunet_jax.ops.resample import (
+    join,
+    resample_argmax,
+    resample_linear,
+    resample_nearest,
+    slabs_of,
+)
 
 
 def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
@@ -20,17 +26,19 @@ def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
 
 def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
     """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`."""
-    image = scan.geometry.to_canonical(scan.array)
-    _check_fit(image, plan)
-    source, target = image.shape[:-1], planned_shape(scan.geometry, plan)
+    image = scan.geometry.to_slices(scan.array)
+    _check_fit(scan, plan)
+    source, target = image.shape[:-1], slice_shape(planned_shape(scan.geometry, plan))
+    slabs = slabs_of(image, source)
     if plan.windows:
         fields = [(w.low, w.high, w.mean, w.std) for w in plan.windows]
         low, high, mean, std = np.array(fields, np.float32).T
     else:
-        low, high, (mean, std) = None, None, _moments(image)
-    slabs = ((np.clip(slab, low, high) - mean) / std for slab in slabs_of(image, source))
-    out = np.empty((*target, plan.channels), np.float16)
-    return join(resample_linear(slabs, source, target), out)
+        mean, std = _moments(image)
+    if plan.normalise == "ct":
+        slabs = (np.clip(slab, low, high) for slab in slabs)
+    scaled = ((slab - mean) / std for slab in resample_linear(slabs, source, target))
+    return reverse_axes(join(scaled, np.empty((*target, plan.channels), np.float16)), plan.rank)
 
 
 def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.ndarray:
@@ -38,9 +46,12 @@ def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.
     return resample_nearest(geometry.to_canonical(labels), planned_shape(geometry, plan))
 
 
-def restore(slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan) -> Iterator[np.ndarray]:
-    """Takes slabs of logits from the network's grid to the scan's, in canonical orientation."""
-    return resample_linear(slabs, planned_shape(geometry, plan), geometry.canonical().shape)
+def restore(
+    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan, *, argmax: bool = False
+) -> Iterator[np.ndarray]:
+    """Takes slabs of logits from the network's grid to the scan's, both as `Geometry.to_slices`."""
+    shapes = map(slice_shape, (planned_shape(geometry, plan), geometry.canonical().shape))
+    return (resample_argmax if argmax else resample_linear)(slabs, *shapes)
 
 
 def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,8 +62,8 @@ def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean.astype(np.float32), np.where(std > 0, std, 1).astype(np.float32)
 
 
-def _check_fit(image: np.ndarray, plan: Plan) -> None:
-    kinds = {2: "frame", 3: "volume"}
+def _check_fit(scan: Scan, plan: Plan) -> None:
+    image, kinds = scan.geometry.to_canonical(scan.array), {2: "frame", 3: "volume"}
     if (image.ndim - 1, image.shape[-1]) != (plan.rank, plan.channels):
         raise InputError(
             f"is a {kinds[image.ndim - 1]} of {image.shape[-1]} channels, but the model takes a "

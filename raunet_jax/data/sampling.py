@@ -69,12 +69,13 @@ def batches(
     """For each of `steps`, the samples at `places` in its global batch, read ahead on threads."""
     if not steps:
         return iter(())
-    read = functools.partial(_read_batch, stream, batch_size, places)
+    read = functools.partial(read_batch, stream, batch_size, places)
     options = grain.ReadOptions(num_threads=_PREFETCH, prefetch_buffer_size=_PREFETCH)
     return iter(grain.MapDataset.range(steps.start, steps.stop).map(read).to_iter_dataset(options))
 
 
-def _read_batch(stream: grain.MapDataset, batch_size: int, places: range, step: int) -> Batch:
+def read_batch(stream: grain.MapDataset, batch_size: int, places: range, step: int) -> Batch:
+    """One item of `batches`."""
     samples = [stream[step * batch_size + place] for place in places]
     return {key: np.stack([sample[key] for sample in samples]) for key in samples[0]}
 

@@ -14,6 +14,7 @@ from raunet_jax.data.case import Case
 from raunet_jax.errors import InputError
 from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.ops.boxes import bounding_box
+from raunet_jax.parallel import map_across_hosts
 
 
 class Measures(BaseModel):
@@ -86,7 +87,6 @@ def measure_cases(
       predict: an `inference.predictor.Predictor`, or a function like one.
       full: measure surfaces and curves too.
     """
-    from raunet_jax.parallel import map_across_hosts  # It loads JAX, which `evaluate` does without.
 
     def work(case: Case) -> dict:
         scan, truth = case.read(classes)

@@ -13,6 +13,7 @@ from raunet_jax.io.tables import write_csv
 
 JSON_FILE = "scores.json"
 CSV_FILE = "scores.csv"
+REPORT_FILE = "report.html"
 
 TITLES = {
     "dice": "Dice",

@@ -36,8 +36,9 @@ def paired_difference(ours: Sequence[Scores], theirs: Sequence[Scores], key: str
         return Difference(mean, math.nan, math.nan)
     variances, freedoms = [drawn[:, 0].var(ddof=1) / runs], [runs - 1]
     if drawn.shape[1] > 1:
-        variances.append(np.nanvar(drawn[:, 1:].mean(0)))
-        freedoms.append(len({*ours[0].groups.values()}) - 1)
+        groups = len({*ours[0].groups.values()})  # A bootstrap's variance is short by one of them.
+        variances.append(np.nanvar(drawn[:, 1:].mean(0)) * groups / (groups - 1))
+        freedoms.append(groups - 1)
     if not (total := sum(variances)):
         return Difference(mean, mean, mean)
     freedom = total**2 / np.sum(np.square(variances) / freedoms)

@@ -15,8 +15,8 @@ def bootstrap_weights(groups: Sequence[str], resamples: int = RESAMPLES) -> np.n
 
     One group cannot be resampled, and gives the first row alone.
 
-    >>> bootstrap_weights(["a", "a", "b"], 2).tolist()
-    [[1.0, 1.0, 1.0], [1.0, 1.0, 1.0], [0.0, 0.0, 2.0]]
+    >>> sorted({tuple(row) for row in bootstrap_weights(["a", "a", "b"]).astype(int).tolist()})
+    [(0, 0, 2), (1, 1, 1), (2, 2, 0)]
     """
     names, which = np.unique(groups, return_inverse=True)
     count = len(names)

@@ -4,6 +4,8 @@ from etils import epath
 
 from raunet_jax.config import Config
 from raunet_jax.errors import InputError
+from raunet_jax.evaluation.output import REPORT_FILE
+from raunet_jax.experiment import bundle
 from raunet_jax.experiment import record as records
 from raunet_jax.experiment.record import Record
 from raunet_jax.experiment.survey import CheckedData
@@ -12,7 +14,7 @@ from raunet_jax.training import log
 from raunet_jax.training.loop import best_checkpoint, last_checkpoints
 
 VALIDATION = "validation"
-_OWN_NAMES = ("checkpoints", "best", VALIDATION, log.METRICS, log.EVENTS)
+_OWN_NAMES = (bundle.FILE, "checkpoints", "best", VALIDATION, REPORT_FILE, log.METRICS, log.EVENTS)
 
 
 def begun_run(folder: epath.Path, config: Config) -> Record | None:

@@ -3,25 +3,30 @@
 import contextlib
 import functools
 import math
+import os
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 from etils import epath
 
 from raunet_jax.checkpoint import checksum, fill
-from raunet_jax.config import Config, apply_overrides
+from raunet_jax.config import Config, apply_overrides, load_config
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepared import prepare_cases
 from raunet_jax.data.sampling import batches, sample_stream
 from raunet_jax.errors import InputError
+from raunet_jax.evaluation.output import REPORT_FILE
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.experiment import record as records
 from raunet_jax.experiment.folder import begun_run, new_record
 from raunet_jax.experiment.lock import exclusive
 from raunet_jax.experiment.parts import Loss, Parts
+from raunet_jax.experiment.reporting import report_run
 from raunet_jax.experiment.survey import CheckedData, check_data
 from raunet_jax.experiment.validation import Validator
 from raunet_jax.experiment.weights import initial_variables, read_best
+from raunet_jax.ops import process
 from raunet_jax.parallel import AXIS, DataParallel, gather, on_first_host
 from raunet_jax.progress import console
 from raunet_jax.training.loop import fit, last_checkpoints
@@ -31,15 +36,18 @@ from raunet_jax.training.step import initial_state, make_step
 
 
 def train(
-    config: Config,
+    config: Config | str | os.PathLike,
     workdir: epath.PathLike,
     *,
+    overrides: Sequence[str] = (),
     network: nn.Module | None = None,
     loss: Loss | None = None,
 ) -> Scores | None:
     """Trains, or resumes the run in `workdir`. On several hosts, each calls this.
 
     Args:
+      config: a YAML file, the name of a shipped config, or a `Config`.
+      overrides: settings such as `train.steps=100`.
       network: your own, in place of the config's. See `Parts`.
       loss: likewise.
 
@@ -47,7 +55,13 @@ def train(
       The validation scores of the best checkpoint, if there are validation cases.
     """
     own = {"model={name: own}": network, "loss.name=own": loss}
-    config = apply_overrides(config, [key for key, part in own.items() if part is not None])
+    overrides = [*overrides, *(key for key, part in own.items() if part is not None)]
+    if isinstance(config, Config):
+        config = apply_overrides(config, overrides)
+    else:
+        config = load_config(config, overrides)
+    process.cache_compilations()
+    process.keep_freed_memory()
     folder = epath.Path(workdir).expanduser()
     devices = DataParallel(config.train.parallel, config.train.batch_size)
     begun_run(folder, config)  # So that a wrong folder is refused before the data is read.
@@ -65,7 +79,9 @@ def train(
         parts = Parts(record, network, loss)
         validator = Validator(parts, data.dataset.validation, folder)
         _fit(record, parts, data, validator, folder, devices)
-        return validator.finish()
+        scores, variables = validator.finish()
+        on_first_host(lambda: report_run(record, validator, scores, variables))
+        return scores
 
 
 def _fit(
@@ -108,6 +124,7 @@ def _fit(
 
     if steps:
         on_first_host(lambda: record.write(folder))
+        on_first_host(lambda: (folder / REPORT_FILE).unlink(missing_ok=True))
         console.print(
             f"{len(cases)} cases to train on and {len(validation)} to validate on; {record.plan}; "
             f"cached in {data.cache}.\n{'Resuming' if last else 'Starting'} {folder} at step "

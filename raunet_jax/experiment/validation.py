@@ -8,13 +8,13 @@ from etils import epath
 
 from raunet_jax.data.case import Case
 from raunet_jax.evaluation.measure import measure_cases
-from raunet_jax.evaluation.output import read_scores, write_scores
+from raunet_jax.evaluation.output import REPORT_FILE, read_scores, write_scores
 from raunet_jax.evaluation.scores import Scores, score
 from raunet_jax.experiment.folder import VALIDATION
 from raunet_jax.experiment.parts import Parts
 from raunet_jax.experiment.weights import read_best
 from raunet_jax.inference.predictor import Predictor
-from raunet_jax.parallel import gather, is_first_host, on_first_host
+from raunet_jax.parallel import is_first_host, on_first_host
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Validator:
             **{f"{key}/{name}": getattr(each, key) for name, each in scores.structures.items()},
         }
 
-    def finish(self) -> Scores | None:
-        """The full scores of the best checkpoint, if there is one."""
+    def finish(self) -> tuple[Scores | None, Any]:
+        """The full scores and the variables of the best checkpoint, if there is one."""
         if not (best := read_best(self.folder)):
-            return None
+            return None, None
         step, variables, _ = best
         folder, wanted = self.folder / VALIDATION / str(step), self.parts.blueprint.config.scores
         if not on_first_host(lambda: (s := read_scores(folder)).full and s.settings == wanted):
             self._score(step, variables, full=True)
-            gather(None)
-        return read_scores(folder)
+            on_first_host(lambda: (self.folder / REPORT_FILE).unlink(missing_ok=True))
+        return read_scores(folder), variables
 
     def predictor(self, variables: Any) -> Predictor:
         """What `predict` would make of `variables`."""

@@ -1,4 +1,4 @@
-"""Where a network's weights come from: a run folder, ImageNet, or the seed."""
+"""Where a network's weights come from: a run, a bundle, ImageNet, or the seed."""
 
 import dataclasses
 from typing import Any, Literal
@@ -10,8 +10,8 @@ from etils import epath
 from raunet_jax.checkpoint import fill, flatten
 from raunet_jax.classes import ClassTable
 from raunet_jax.errors import InputError
+from raunet_jax.experiment import bundle
 from raunet_jax.experiment.parts import Parts
-from raunet_jax.experiment.record import read_record
 from raunet_jax.models import pretrained
 from raunet_jax.parallel import to_host
 from raunet_jax.progress import console
@@ -28,14 +28,21 @@ def read_best(folder: epath.PathLike) -> tuple[int, dict, dict] | None:
         return None
 
 
-def trained_variables(folder: epath.PathLike, which: Which = "best") -> Any:
-    """The variables that a run predicts with. Without a sound best checkpoint, the last."""
+def trained_checkpoint(folder: epath.PathLike, which: Which = "best") -> tuple[int, Any]:
+    """The step and the variables that a run predicts with. Without a sound best, the last."""
     folder = epath.Path(folder).expanduser()
     if which == "best" and (best := read_best(folder)):
-        return best[1]
+        return best[:2]
     if last := last_checkpoints(folder).newest():
-        return last[1].get("average") or last[1]["variables"]
+        return last[0], last[1].get("average") or last[1]["variables"]
     raise InputError(f"{folder} has no checkpoint yet. Let it train for longer.")
+
+
+def trained_variables(folder: epath.PathLike, which: Which = "best") -> Any:
+    """The variables of a run or a bundle."""
+    if bundle.is_bundle(folder):
+        return bundle.read_variables(folder)
+    return trained_checkpoint(folder, which)[1]
 
 
 def initial_variables(parts: Parts) -> Any:
@@ -44,22 +51,28 @@ def initial_variables(parts: Parts) -> Any:
     variables = to_host(jax.jit(parts.initialise)(jax.random.key(config.seed, impl="rbg")))
     if config.train.init_from:
         return _transfer(variables, parts, config.train.init_from)
-    if not (source := getattr(config.model, "weights", None)):
-        return variables
-    tensors = pretrained.read_tensors(source)
+    return (
+        starting_weights(parts, variables) if getattr(config.model, "weights", None) else variables
+    )
+
+
+def starting_weights(parts: Parts, variables: Any) -> Any:
+    """`variables`, with the encoder or the whole network that `model.weights` holds."""
+    settings: Any = parts.blueprint.config.model
+    tensors = pretrained.read_tensors(settings.weights)
     if pretrained.is_release(tensors):
         loaded = pretrained.raunet_variables(tensors)
     else:
-        raunet = config.model.name == "raunet"
+        raunet = settings.name == "raunet"
         encoder = (pretrained.resnet34_variables if raunet else pretrained.vgg11_variables)(tensors)
         loaded = {key: {**variables[key], "encoder": each} for key, each in encoder.items()}
-    parts.check_fit(loaded, f"model.weights: {source}")
+    parts.check_fit(loaded, f"model.weights: {settings.weights}")
     return loaded
 
 
 def _transfer(variables: Any, parts: Parts, folder: str) -> Any:
     """Copies all weights but those that belong to one class, if the classes differ."""
-    record, source = parts.blueprint, read_record(folder)
+    record, source = parts.blueprint, bundle.read_blueprint(folder)
     theirs = flatten(trained_variables(folder))
     ours, same_classes = flatten(variables), source.classes.names == record.classes.names
     mismatch = InputError(

@@ -1,22 +1,34 @@
 """Predicting files: frames, volumes and videos in, masks out."""
 
+import collections
 import contextlib
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
 
+import numpy as np
 from etils import epath
 
 from raunet_jax import io
+from raunet_jax.data.cache import usable_cores
 from raunet_jax.data.sources import Input
 from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry, Scan
 from raunet_jax.inference.ledger import Ledger
-from raunet_jax.inference.predictor import Prediction, Predictor
+from raunet_jax.inference.planning import planning_paths, write_planning
+from raunet_jax.inference.predictor import Predictor
 from raunet_jax.io.paths import resolved
+from raunet_jax.io.tables import write_csv
 from raunet_jax.overlay import blend
 from raunet_jax.progress import progress_bar
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _ENDINGS = {"frame": ".png", "volume": ".nii.gz", "video": ".overlay.mp4"}
-_PROBABILITIES = {"frame": ".probabilities.npz", "volume": ".probabilities.nii.gz"}
 
 
 def checked_inputs(
@@ -46,65 +58,103 @@ def predict_files(
     output: epath.Path,
     *,
     probabilities: bool = False,
+    planning: bool = False,
     overwrite: bool = False,
 ) -> list[str | None]:
     """Writes what it can under `output`, and returns for each input why it failed, if it did.
 
-    A video gives `<name>/000000.png` and so on, one per frame, and `<name>.overlay.mp4`.
+    A video gives `<name>/000000.png` and so on, `<name>.overlay.mp4` and `<name>.areas.csv`.
     """
     problems: list[str | None] = []
     with (
         contextlib.closing(Ledger(output, overwrite)) as ledger,
         progress_bar("Predicting", len(inputs)) as advance,
     ):
-        writer = _Writer(predictor, output, probabilities, ledger)
-        for each in inputs:
-            try:
-                if each.kind == "video":
-                    writer.video(each)
-                else:
-                    scan = io.read_image(each.paths, channels=predictor.members[0].plan.channels)
-                    writer.scan(scan, each.name, each.paths[0])
-                problems.append(None)
-            except InputError as error:
-                problems.append(str(error))
-            advance()
+        writer = _Writer(predictor, output, probabilities, planning, ledger)
+        for kind, alike in itertools.groupby(inputs, lambda each: each.kind):
+            # Memory holds one volume at a time, and a video has threads of its own.
+            for problem in (_map_ahead if kind == "frame" else map)(writer.attempt, alike):
+                problems.append(problem)
+                advance()
     return problems
 
 
+@dataclass(frozen=True)
 class _Writer:
-    def __init__(
-        self, predictor: Predictor, folder: epath.Path, probabilities: bool, ledger: Ledger
-    ) -> None:
-        self._predictor, self._folder = predictor, folder
-        self._probabilities, self._ledger = probabilities, ledger
+    predictor: Predictor
+    folder: epath.Path
+    probabilities: bool
+    planning: bool
+    ledger: Ledger
 
-    def scan(self, scan: Scan, name: str, source: epath.Path) -> Prediction:
+    def attempt(self, each: Input) -> str | None:
         try:
-            prediction = self._predictor(scan, probabilities=self._probabilities)
+            if each.kind == "video":
+                self._video(each.name, each.paths[0])
+            else:
+                scan = io.read_image(each.paths, channels=self.predictor.members[0].plan.channels)
+                self._scan(scan, each.name, each.paths[0])
+        except InputError as error:
+            return str(error)
+        return None
+
+    def _scan(self, scan: Scan, name: str, source: epath.Path) -> np.ndarray:
+        try:
+            prediction = self.predictor(scan, probabilities=self.probabilities)
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
-        kind = "frame" if scan.geometry.affine is None else "volume"
-        with self._ledger.writing(self._folder / (name + _ENDINGS[kind]), source) as path:
-            io.write_mask(path, prediction.labels, scan.geometry, self._predictor.classes)
-        path = self._folder / (name + _PROBABILITIES[kind])
+        labels, grid, classes = prediction.labels, scan.geometry, self.predictor.classes
+        base, volume = self.folder / name, grid.affine is not None
+        writing = functools.partial(self.ledger.writing, source=source)
+        with writing(self.folder / (name + _ENDINGS["volume" if volume else "frame"])) as mask:
+            io.write_mask(mask, labels, grid, classes)
+        shares = io.probabilities_path(mask, grid)
+        # These belong to the mask that was just replaced.
+        for path in [shares, *(planning_paths(base, classes) if volume else ())]:
+            if self.ledger.wrote(path, None if self.ledger.overwrite else source):
+                path.unlink()
         if prediction.probabilities is not None:
-            with self._ledger.writing(path, source):
-                io.write_probabilities(path, prediction.probabilities, scan.geometry)
-        elif self._ledger.wrote(path):  # It belongs to the mask that was just replaced.
-            path.unlink()
-        return prediction
+            with writing(shares):
+                io.write_probabilities(shares, prediction.probabilities, grid)
+        if self.planning and volume:
+            write_planning(base, labels, grid, classes, writing)
+        return labels
 
-    def video(self, video: Input) -> None:
-        source, path = video.paths[0], self._folder / (video.name + _ENDINGS["video"])
+    def _video(self, name: str, source: epath.Path) -> None:
+        classes = self.predictor.classes
+        names, areas = classes.names[classes.foreground.start :], []
+
+        def segment(numbered: tuple[int, np.ndarray]) -> tuple[np.ndarray, list[int]]:
+            number, frame = numbered
+            scan = Scan(frame, Geometry(frame.shape[:2]))
+            labels = self._scan(scan, f"{name}/{number:06d}", source)
+            counts = [int(np.count_nonzero(labels == c)) for c in classes.foreground]
+            return blend(frame, labels, classes), counts
+
         with (
             io.VideoReader(source) as frames,
-            self._ledger.writing(path, source),
-            io.VideoWriter(path, frames.rate) as overlay,
-            progress_bar(video.name, frames.count) as advance,
+            self.ledger.writing(self.folder / f"{name}.areas.csv", source) as table,
         ):
-            for number, frame in enumerate(frames):
-                scan = Scan(frame, Geometry(frame.shape[:2]))
-                labels = self.scan(scan, f"{video.name}/{number:06d}", source).labels
-                overlay.write(blend(frame, labels, self._predictor.classes))
-                advance()
+            with (
+                self.ledger.writing(self.folder / (name + _ENDINGS["video"]), source) as path,
+                io.VideoWriter(path, frames.rate) as overlay,
+                progress_bar(name, frames.count) as advance,
+                contextlib.closing(_map_ahead(segment, enumerate(frames))) as results,
+            ):
+                for number, (picture, counts) in enumerate(results):
+                    overlay.write(picture)
+                    areas.append([number, "; ".join(itertools.compress(names, counts)), *counts])
+                    advance()
+            write_csv(table, [["frame", "present", *names], *areas])
+
+
+def _map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
+    """`map` on threads, so that the device has the next frame while the host finishes the last."""
+    threads = min(8, usable_cores())
+    with ThreadPoolExecutor(threads) as pool:
+        pending: collections.deque[Future[R]] = collections.deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (each.result() for each in pending)

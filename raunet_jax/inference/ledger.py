@@ -21,19 +21,21 @@ class Ledger:
     """
 
     def __init__(self, folder: epath.Path, overwrite: bool) -> None:
-        self._path, self._overwrite = folder / f"{_FILE}.{jax.process_index()}", overwrite
+        self._path, self.overwrite = folder / f"{_FILE}.{jax.process_index()}", overwrite
         files = folder.iterdir() if folder.is_dir() else ()
         ledgers = [file for file in files if file.name.startswith(_FILE)]
         self._entries = {entry for file in ledgers for entry in file.read_text().split()}
         self._files = {entry.partition(":")[0] for entry in self._entries}
 
-    def wrote(self, path: epath.Path) -> bool:
-        """Whether `path` is an untouched output of an earlier `predict`."""
-        return bool(self._files) and path.exists() and _mark(path) in self._files
+    def wrote(self, path: epath.Path, source: epath.Path | None = None) -> bool:
+        """Whether `path` is an untouched output of `predict`, for `source` if that is given."""
+        if not (self._entries and path.exists()):
+            return False
+        return _entry(path, source) in self._entries if source else _mark(path) in self._files
 
     def check(self, path: epath.Path, source: epath.Path) -> None:
         """Raises `InputError` if writing the result for `source` to `path` would lose something."""
-        if self._overwrite or not path.exists() or _entry(path, source) in self._entries:
+        if self.overwrite or not path.exists() or self.wrote(path, source):
             return
         cause = "was made or changed by something other than predict"
         cause = "is the result of another input" if self.wrote(path) else cause

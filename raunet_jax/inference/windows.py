@@ -60,6 +60,10 @@ def blend_windows(
         pixels[*(s.window for s in place)] = image[*(s.image for s in place)]
         return place, apply(pixels, [s.weights for s in place])
 
+    if all(len(each) == 1 for each in (layers, *across)):
+        place, output = start([each[0] for each in (layers, *across)])
+        yield from slabs_of(np.asarray(output)[*(s.window for s in place)], shape)
+        return
     # Pairing each window with the next keeps a device busy while the host adds up.
     started = itertools.chain(map(start, itertools.product(layers, *across)), [None])
     ends = {a.image.start: b.image.start for a, b in itertools.pairwise(layers)}

@@ -1,4 +1,4 @@
-"""Probability maps, which lie beside their masks. In memory they are uint8, and 255 stands for 1."""
+"""Probability maps, which lie beside their masks. In memory they are uint8: 255 stands for 1."""
 
 import nibabel
 import numpy as np

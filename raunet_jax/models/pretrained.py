@@ -80,7 +80,7 @@ def raunet_variables(tensors: Tensors) -> dict[str, Any]:
 
 
 def _convert(tensors: Tensors, names: _Names, network: str) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, np.ndarray] = {}
     try:
         for ours, theirs in names.items():
             if ours.endswith("/norm"):

@@ -58,7 +58,7 @@ class RAUNet(nn.Module):
 
         for i, low in enumerate(reversed(skips)):
             x = decoder(low.shape[-1], self.axis_name, name=f"decoder{i}")(x, train)
-            x = sum(join(self, f"attention{i}", x, low, train))
+            x = functools.reduce(jnp.add, join(self, f"attention{i}", x, low, train))
         x = decoder(64, self.axis_name, name="decoder3")(x, train)
 
         x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))

@@ -63,7 +63,8 @@ class UNet(nn.Module):
                 x = halve_by_maximum(skips[k])
             skips.append(stack(width, name=f"pre{k + 1}")(x, train))
 
-        x, coarser = skips.pop(), []
+        x = skips.pop()
+        coarser: list[jax.Array] = []
         if self.strided:
             x = stack(self.widths[-1], name=f"post{len(skips)}")(x, train)
         for k, low in reversed(list(enumerate(skips))):

@@ -27,4 +27,6 @@ def memory_order(array: np.ndarray) -> list[int]:
 
 def _occupied(array: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     """`any`, which is several times slower than `max` on integers."""
-    return array.max(axes) > 0 if array.dtype.kind == "u" else array.any(axes)
+    return np.asarray(
+        array.max(axes, initial=0) > 0 if array.dtype.kind == "u" else array.any(axes)
+    )

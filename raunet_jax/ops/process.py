@@ -1,4 +1,4 @@
-"""Settings of the whole process that make it faster. Commands apply them; imports never do."""
+"""Settings of the whole process that make it faster. `api` applies them; imports never do."""
 
 import ctypes
 import platform
@@ -14,7 +14,7 @@ def cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("raunet_jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def keep_freed_memory() -> None:

@@ -4,6 +4,8 @@ Nothing here is compiled, so scans of any shape cost nothing extra, and memory h
 slices along the first axis.
 """
 
+import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -40,7 +42,21 @@ def resample_linear(
 
     Slabs of any thickness go in; float32 slabs of `slab_rows(target)` come out.
     """
-    first, *others = (_linear_matrix(n, m) for n, m in zip(source, target, strict=True))
+    return itertools.starmap(_interpolate, _pieces(slabs, source, target))
+
+
+def resample_argmax(
+    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """The uint8 argmax over the channels of `resample_linear`, for a fraction of its work."""
+    return itertools.starmap(_winners, _pieces(slabs, source, target))
+
+
+def _pieces(
+    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
+) -> Iterator[tuple[np.ndarray, list[sparse.csr_array]]]:
+    """For each slab of `target`, the part of the source that it needs, and a matrix per axis."""
+    first, *others = map(_linear_matrix, source, target)
     incoming, rows = iter(slabs), slab_rows(target)
     held, offset = np.asarray(next(incoming), np.float32), 0
     for start in range(0, target[0], rows):
@@ -51,13 +67,44 @@ def resample_linear(
             parts.append(np.asarray(next(incoming), np.float32))
             end += len(parts[-1])
         held = (np.concatenate(parts) if len(parts) > 1 else held)[low - offset :]
-        offset, slab = low, held[: high - low]
-        if source[0] != target[0]:
-            slab = _along(matrix[:, low:high], slab, 0)
-        for axis, other in enumerate(others, 1):
-            if source[axis] != target[axis]:
-                slab = _along(other, slab, axis)
-        yield slab
+        offset = low
+        yield held[: high - low], [matrix[:, low:high], *others]
+
+
+def _interpolate(slab: np.ndarray, matrices: Sequence[sparse.csr_array]) -> np.ndarray:
+    for axis, matrix in enumerate(matrices):
+        if not matrix.nnz == matrix.shape[0] == matrix.shape[1]:
+            x = np.moveaxis(slab, axis, 0)
+            y = matrix @ x.reshape(len(x), -1)
+            slab = np.moveaxis(y.reshape(-1, *x.shape[1:]), 0, axis)
+    return slab
+
+
+def _winners(slab: np.ndarray, matrices: Sequence[sparse.csr_array]) -> np.ndarray:
+    """Where all of a pixel's sources have one winner, so has their weighted mean."""
+    taps = [_taps(matrix) for matrix in matrices]
+    low = high = slab.argmax(-1).astype(np.uint8)
+    for axis, each in reversed(list(enumerate(taps))):
+        low = functools.reduce(np.minimum, (low.take(index, axis) for index, _ in each))
+        high = functools.reduce(np.maximum, (high.take(index, axis) for index, _ in each))
+    mixed = np.flatnonzero(low != high)
+    if len(mixed) * math.prod(map(len, taps)) > low.size:
+        return _interpolate(slab, matrices).argmax(-1).astype(np.uint8)
+    places = np.unravel_index(mixed, low.shape)
+    near = [
+        [(index[p], weights[p, None]) for index, weights in each]
+        for each, p in zip(taps, places, strict=True)
+    ]
+    corners = (zip(*corner, strict=True) for corner in itertools.product(*near))
+    low[places] = np.argmax(sum(slab[index] * math.prod(w) for index, w in corners), -1)
+    return low
+
+
+def _taps(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The first source of each row with its weight, then the second, and so on."""
+    starts, lengths = matrix.indptr[:-1], np.diff(matrix.indptr)
+    entries = [starts + np.minimum(k, lengths - 1) for k in range(lengths.max())]
+    return [(matrix.indices[e], matrix.data[e] * (k < lengths)) for k, e in enumerate(entries)]
 
 
 def resample_nearest(labels: np.ndarray, target: Sequence[int]) -> np.ndarray:
@@ -68,13 +115,9 @@ def resample_nearest(labels: np.ndarray, target: Sequence[int]) -> np.ndarray:
     return labels
 
 
+@functools.lru_cache(16)
 def _linear_matrix(source: int, target: int) -> sparse.csr_array:
     centres = (np.arange(target) + 0.5) * source / target - 0.5
     distance = np.abs(np.arange(source) - centres[:, None]) / max(1, source / target)
     weights = np.maximum(0, 1 - distance)
     return sparse.csr_array(np.float32(weights / weights.sum(1, keepdims=True)))
-
-
-def _along(matrix: sparse.csr_array, x: np.ndarray, axis: int) -> np.ndarray:
-    x = np.moveaxis(x, axis, 0)
-    return np.moveaxis((matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:]), 0, axis)

@@ -42,7 +42,7 @@ class TrainSettings(Settings):
     batch_size: PositiveInt = 8
     """Samples in a step, over all devices together."""
     init_from: str | None = None
-    """A run whose weights to start from. Its classes may differ."""
+    """A run or a bundle whose weights to start from. Its classes may differ."""
     precision: Literal["float32", "bfloat16"] | None = None
     """Of the network's arithmetic. Unset: `float32` on a CPU, else `bfloat16`."""
     parallel: Literal["jit", "pmap"] = "jit"

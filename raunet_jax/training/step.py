@@ -67,6 +67,7 @@ def make_step(
 
     def objective(params: Any, others: Any, batch: Arrays) -> tuple[jax.Array, Any]:
         images, labels, weights = materialise(augment(batch))
+        changed: Any
         logits, changed = model.apply(
             {**others, "params": params},
             images.astype(dtype),

@@ -1,7 +1,6 @@
 """Our networks and losses again in PyTorch: the benchmark's peers, and oracles for the tests."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -119,33 +118,25 @@ class ResUNet(nn.Module):
             blue = up + a + b
         return blue
 
-    def load_flax(self, variables: Any) -> None:
-        """Takes the weights of the original."""
-        params, stats = variables["params"], variables["batch_stats"]
+    def load_flax(self, weights: Mapping[str, np.ndarray]) -> None:
+        """Takes the weights of the original, by their paths."""
 
-        def put(tensor: Tensor, array: Any, *axes: int) -> None:
-            tensor.data.copy_(torch.tensor(np.transpose(array, axes or None)))
+        def put(tensor: Tensor, path: str, *axes: int) -> None:
+            tensor.data.copy_(torch.tensor(np.transpose(weights[path], axes or None)))
 
         for group in ("pre", "post", "down", "up"):
             for k, block in enumerate(self.get_submodule(group)):
-                p, s = params[f"{group}{k}"], stats[f"{group}{k}"]
+                name, channels = f"{group}{k}", (3, 4) if group == "up" else (4, 3)
                 if isinstance(block, _Unit):
-                    put(block.sup.weight, p["sup"]["kernel"], 4, 3, 0, 1, 2)
-                    put(block.sup.bias, p["sup"]["bias"])
-                    block, p, s = block.proj, p["proj"]["ConvBlock_0"], s["proj"]["ConvBlock_0"]
+                    put(block.sup.weight, f"params/{name}/sup/kernel", *channels, 0, 1, 2)
+                    put(block.sup.bias, f"params/{name}/sup/bias")
+                    block, name = block.proj, f"{name}/proj/ConvBlock_0"
                 conv, norm, _ = block
-                put(
-                    conv.weight,
-                    p["conv"]["kernel"],
-                    *((3, 4) if group == "up" else (4, 3)),
-                    0,
-                    1,
-                    2,
-                )
-                put(norm.weight, p["norm"]["scale"])
-                put(norm.bias, p["norm"]["bias"])
-                put(norm.running_mean, s["norm"]["mean"])
-                put(norm.running_var, s["norm"]["var"])
+                put(conv.weight, f"params/{name}/conv/kernel", *channels, 0, 1, 2)
+                put(norm.weight, f"params/{name}/norm/scale")
+                put(norm.bias, f"params/{name}/norm/bias")
+                put(norm.running_mean, f"batch_stats/{name}/norm/mean")
+                put(norm.running_var, f"batch_stats/{name}/norm/var")
 
 
 def cel_dice(logits: Tensor, labels: Tensor, alpha: float = 0.2) -> Tensor:

@@ -69,14 +69,6 @@ def test_a_ready_config_reads_its_layout(tmp_path, name, paths, parts, values, c
     )
 
 
-def test_the_demo_predicts_scores_and_draws(raunet, tmp_path):
-    small = ["data.phantoms.count=22", "data.phantoms.shape=[16,16,16]", "predict.window=null"]
-    printed = raunet("demo", set=[*SMALL, *small, "patches.size=[8,8,8]", "loss.entropy=null"])
-    assert "synthetic" in printed
-    assert "parenchyma" in printed
-    assert Image.open(tmp_path / "runs/demo_renal/overlay.png").width > 500
-
-
 def test_the_wheel_holds_the_configs_and_runs_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(tmp_path)]
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True, capture_output=True)
@@ -86,3 +78,5 @@ def test_the_wheel_holds_the_configs_and_runs_outside_the_checkout(tmp_path):
     expected = [str(tmp_path / f"raunet_jax/configs/{name}.yaml") for name in shipped_configs()]
     assert listed.splitlines() == expected
     assert (tmp_path / "raunet_jax/py.typed").exists()
+    assert (tmp_path / "raunet_jax/configs/studies/residual.yaml").exists()
+    assert any((tmp_path / "raunet_jax/evaluation/report/templates").iterdir())

@@ -1,19 +1,25 @@
+import csv
 import itertools
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import jax
 import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from etils import epath
 from PIL import Image
 from samples import read_metrics
 
 from raunet_jax import io
 from raunet_jax.data.phantoms import phantom
-from raunet_jax.experiment.trained import open_runs
-from raunet_jax.geometry import Scan
+from raunet_jax.evaluation.output import read_scores
+from raunet_jax.experiment.trained import open_model
+from raunet_jax.geometry import Geometry, Scan
 from raunet_jax.inference import predictor
 
 pytestmark = pytest.mark.xdist_group("commands")
@@ -30,11 +36,17 @@ def test_validation_predict_and_evaluate_agree(raunet, task, cases, key, request
     folder = request.getfixturevalue(task)
     for case in (folder / "data").glob(cases):
         shutil.copytree(case, tmp_path / "held out" / case.name)
-    raunet("predict", model=folder / "run", input="held out", output="masks")
+    extras = ["--probabilities", *["--planning"] * (task == "volumes")]
+    raunet("predict", *extras, model=folder / "run", input="held out", output="masks")
     printed = raunet("evaluate", pred="masks", truth="held out", output="s", model=folder / "run")
     validated = read_metrics(folder / "run")[-1]["validation/score"]
     assert json.loads((tmp_path / "s/scores.json").read_text())["mean"][key] == validated
     assert f"{validated:.4f}" in printed
+    ours, theirs = (read_scores(epath.Path(f)) for f in ("s", folder / "run/validation/100"))
+    assert ours.mean == theirs.mean  # Surfaces, curves and intervals too.
+    assert 0 < ours.mean.auc < 1
+    for report in (tmp_path / "s/report.html", folder / "run/report.html"):
+        assert report.read_text().count("data:image/") >= 6
 
 
 def test_evaluate_needs_no_model_and_every_prediction(raunet, frames, tmp_path):
@@ -78,10 +90,10 @@ def test_frames_of_any_size_keep_their_size_and_folder(raunet, frames, tmp_path)
     for name, shape in shapes.items():
         io.write_image(f"in/{name}.png", phantom("instruments", shape, 0)[0])
     shutil.copytree(frames / "run", "copy")
-    open_runs("copy")(io.read_image("in/b/x.png"))
-    compiled = predictor._weighted_logits._cache_size()
+    open_model("copy").predictor(io.read_image("in/b/x.png"))
+    compiled = predictor._compiled()._cache_size()
     raunet("predict", model="copy", input="in", output="out")
-    assert predictor._weighted_logits._cache_size() == compiled
+    assert predictor._compiled()._cache_size() == compiled
     for name, shape in shapes.items():
         mask = np.array(Image.open(tmp_path / f"out/{name}.png"))
         assert mask.shape == shape
@@ -137,8 +149,8 @@ def test_an_ensemble_averages_the_probabilities_of_its_runs(raunet, volumes, tmp
 
 def test_mirrored_prediction_is_the_mean_over_flips(frames):
     scan = io.read_image(frames / "data/v0/images/0.png")
-    (plain,) = open_runs(frames / "run").members
-    (mirrored,) = open_runs(frames / "run", overrides=["predict.mirror=true"]).members
+    (plain,) = open_model(frames / "run").predictor.members
+    (mirrored,) = open_model(frames / "run", overrides=["predict.mirror=true"]).predictor.members
 
     def logits(member, axes=()):
         flipped = Scan(np.flip(scan.array, axes), scan.geometry)
@@ -160,22 +172,29 @@ def test_a_video_gives_each_frames_mask_and_an_overlay(raunet, frames):
         for seed in range(5):
             video.write(phantom("instruments", (80, 128), seed)[0].array)
     raunet("predict", model=frames / "run", input="in", output="out")
-    segment = open_runs(frames / "run")
+    segment = open_model(frames / "run").predictor
+    rows = list(csv.DictReader(epath.Path("out/op.areas.csv").read_text().splitlines()))
     with io.VideoReader("in/op.mp4") as source, io.VideoReader("out/op.overlay.mp4") as overlay:
         assert (overlay.rate, overlay.count) == (30, 5)
         for number, frame in enumerate(source):
             mask = io.read_values(f"out/op/{number:06d}.png")
             expected = segment(Scan(frame, mask.geometry)).labels
             np.testing.assert_array_equal(Image.open(f"out/op/{number:06d}.png"), 255 * expected)
+            area = int(expected.sum())
+            assert rows[number] == {
+                "frame": str(number),
+                "present": "instrument" * bool(area),
+                "instrument": str(area),
+            }
 
 
 def test_logits_are_interpolated_before_the_argmax(volumes):
-    (member,) = open_runs(volumes / "run").members
+    (member,) = open_model(volumes / "run").predictor.members
     identity = jax.tree_util.Partial(lambda x: jax.numpy.concatenate([-x, x], -1))
     plan = member.plan.model_copy(update={"spacing": (8, 2, 3), "windows": (), "levels": ()})
     scan = io.read_image(volumes / "data/p0/ct.nii.gz")
     ramp = np.float32(np.indices(scan.geometry.shape)[:2].sum(0))[..., None]
-    classes = open_runs(volumes / "run").classes
+    classes = open_model(volumes / "run").predictor.classes
     segment = predictor.Predictor([predictor.Member(identity, plan, (4, 9, 7))], classes)
     labels = segment(Scan(ramp, scan.geometry)).labels
     clear = np.abs(ramp - ramp.mean())[6:18, ..., 0] > 0.5
@@ -184,8 +203,32 @@ def test_logits_are_interpolated_before_the_argmax(volumes):
 
 def test_one_patients_mask_never_replaces_anothers(raunet, volumes, tmp_path):
     options = {"model": volumes / "run", "output": "out"}
-    raunet("predict", "--probabilities", input=volumes / "data/p0/ct.nii.gz", **options)
+    raunet(
+        "predict", "--probabilities", "--planning", input=volumes / "data/p0/ct.nii.gz", **options
+    )
+    assert {"ct.glb", "ct.kidney.stl", "ct.seg.nrrd", "ct.volumes.csv"} < set(os.listdir("out"))
     printed = raunet("predict", input=volumes / "data/p2/ct.nii.gz", **options, status=1)
     assert "result of another input" in printed
     raunet("predict", input=volumes / "data/p0/ct.nii.gz", **options)
     assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["ct.nii.gz"]
+
+
+def test_a_second_process_compiles_nothing_for_100_scans_of_new_shapes(raunet, volumes):
+    raunet("predict", model=volumes / "run", input=volumes / "data/p0/ct.nii.gz", output="first")
+    shutil.copytree(volumes / "run", "run")
+    raunet("train", workdir="run", set="train.steps=101")
+    scan = io.read_image(volumes / "data/p6/ct.nii.gz")
+    for i in range(100):
+        part = scan.array[i % 10 :, i // 10 :]
+        io.write_image(f"in/{i}.nii.gz", Scan(part, Geometry(part.shape[:3], scan.geometry.affine)))
+    script = """
+import collections, jax
+from raunet_jax.__main__ import main
+seen = collections.Counter()
+jax.monitoring.register_event_listener(lambda event, **_: seen.update([event.split("/")[-1]]))
+assert main("predict --model run --input in --output out".split()) == 0
+assert seen["cache_hits"] == 1, seen
+assert main("train --workdir run --set train.steps=102".split()) == 0
+assert seen["cache_hits"] > 2 and not seen["cache_misses"], seen
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -75,7 +75,7 @@ def test_another_programs_folder_is_left_alone(raunet, volumes, tmp_path):
     [
         ("data.root=nowhere", "nowhere"),
         ("patches.size=[8,8]", "need 3"),
-        ("model={name: raunet}", "RAUNet takes frames"),
+        ("model={name: raunet}", "raunet takes frames"),
         ("data.classes.mass=851", "850"),
         ("train.init_from=nowhere", "not a run folder"),
     ],
@@ -93,13 +93,13 @@ def test_a_new_run_starts_from_anothers_weights_with_fewer_classes(raunet, volum
     raunet("train", config=volumes / "config.yaml", workdir="new", set=settings)
     old, new = (flatten(trained_variables(run)["params"]) for run in (volumes / "run", "new"))
     np.testing.assert_allclose(new["down0/conv/kernel"], old["down0/conv/kernel"], atol=1e-6)
-    green = [weights["post0/proj0/conv/kernel"][..., :12, :] for weights in (old, new)]
+    green = [weights["post0/proj/ConvBlock_0/conv/kernel"][..., :12, :] for weights in (old, new)]
     np.testing.assert_allclose(*green, atol=1e-6)
     assert new["post0/sup/kernel"].shape[-1] == 2
 
     state = last_checkpoints("new").newest()[1]  # The first step moves the average 90% of the way.
     start, now, mean = (
-        tree["batch_stats"]["pre0"]["proj0"]["norm"]["mean"]
+        tree["batch_stats"]["pre0"]["proj"]["ConvBlock_0"]["norm"]["mean"]
         for tree in (trained_variables(volumes / "run"), state["variables"], state["average"])
     )
     np.testing.assert_allclose(mean, 0.1 * start + 0.9 * now, rtol=1e-5)
@@ -137,7 +137,9 @@ def test_data_and_run_folder_in_a_bucket(raunet, volumes, bucket, monkeypatch):
 
 def test_a_validation_that_was_cut_short_is_made_up_for(raunet, volumes, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr("raunet_jax.experiment.run.compare_cases", mock.Mock(side_effect=MemoryError))
+        patch.setattr(
+            "raunet_jax.experiment.validation.measure_cases", mock.Mock(side_effect=MemoryError)
+        )
         printed = raunet("train", config=volumes / "config.yaml", workdir="run", status=1)
     assert "out of memory" in printed
     assert (last_checkpoints("run").steps(), best_checkpoint("run").steps()) == ([100], [])

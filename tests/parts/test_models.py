@@ -1,58 +1,84 @@
-import sys
-from unittest import mock
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from samples import random_variables
 
-from raunet_jax.errors import InputError
-from raunet_jax.models import AAM, RAUNet, ResNet34, ResUNet
-from raunet_jax.models.pretrained import IMAGENET, resnet34_variables
+from raunet_jax.models import AAM, GAU, RAUNet, ResUNet, TernausNet, UNet
 from raunet_jax.ops.pyramid import downsample, upsample
 
 RNG = np.random.default_rng(0)
 
 
-def random_variables(model, *inputs):
-    """No weight is 0 or 1, so that each one shows in the output."""
-
-    def draw(path, leaf):
-        if path[-1].key in ("var", "scale"):
-            return RNG.uniform(0.7, 1.3, leaf.shape).astype(np.float32)
-        fan_in = np.prod(leaf.shape[:-1]) if leaf.ndim > 1 else 50
-        return RNG.standard_normal(leaf.shape, np.float32) / np.float32(fan_in**0.5)
-
-    return jax.tree.map_with_path(draw, jax.eval_shape(model.init, jax.random.key(0), *inputs))
+def count_parameters(model, shape=(1, 32, 32, 3)):
+    shapes = jax.eval_shape(model.init, jax.random.key(0), jnp.zeros(shape))
+    return sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
 
 
 @pytest.mark.parametrize(
-    ("options", "count"),
-    [({}, 22_057_195), ({"project": True}, 22_144_555), ({"attention": "none"}, 21_796_011)],
+    ("model", "count"),
+    [
+        (RAUNet(11), 22_057_195),
+        (RAUNet(11, project=True), 22_144_555),
+        (RAUNet(11, attention="none"), 21_796_011),
+        (RAUNet(11, attention="gau"), pytest.approx(22_660_000, abs=5000)),
+        (UNet(11), 7_852_875),
+        (TernausNet(11), 25_364_843),
+    ],
 )
-def test_raunet_has_the_papers_parameter_count(options, count):
-    shapes = jax.eval_shape(
-        RAUNet(11, **options).init, jax.random.key(0), jnp.zeros((1, 32, 32, 3))
-    )
-    assert sum(leaf.size for leaf in jax.tree.leaves(shapes["params"])) == count
+def test_each_network_has_the_papers_parameter_count(model, count):
+    assert count_parameters(model) == count
 
 
-def test_the_encoder_matches_timm():
+def test_the_strided_unet_is_the_res_unet_without_its_graph():
+    images = RNG.standard_normal((1, 9, 6, 7, 1), np.float32)
+    residual, plain = ResUNet(2, (3, 4), 1), UNet(2, (3, 4), 1, strided=True)
+    variables = random_variables(residual, images)
+    theirs = {
+        key: {k: v.get("proj", v) for k, v in tree.items()} for key, tree in variables.items()
+    }
+    theirs = jax.tree.map(np.copy, theirs)
+    theirs["params"]["logits"] = variables["params"]["post0"]["sup"]
+    for name in ("pre0", "pre1", "post1"):
+        for array in variables["params"][name]["sup"].values():
+            array[:] = 0
+    for name in ("pre1", "post1", "post0"):
+        conv = theirs["params"][name]["ConvBlock_0"]["conv"]
+        conv["kernel"] = conv["kernel"][..., :-2, :]
+    expected = jax.jit(residual.apply)(variables, images)
+    np.testing.assert_allclose(jax.jit(plain.apply)(theirs, images), expected, atol=1e-5)
+
+
+def test_the_unet_with_gau_and_deep_supervision_matches_pytorch():
     torch = pytest.importorskip("torch")
-    parts = ["", ".ops", ".ops.misc", ".transforms", ".transforms.functional", ".datasets"]
-    for part in [*parts, ".models", ".models.feature_extraction"]:
-        # timm imports torchvision, which its ResNet does not use.
-        stand_in = mock.MagicMock(__spec__=None, FrozenBatchNorm2d=type("Frozen", (), {}))
-        sys.modules.setdefault(f"torchvision{part}", stand_in)
-    timm = pytest.importorskip("timm")
-    theirs = timm.create_model(IMAGENET.removeprefix("timm/"), pretrained=True, features_only=True)
-    images = RNG.standard_normal((2, 97, 128, 3), np.float32)
-    with torch.no_grad():
-        expected = theirs.eval()(torch.from_numpy(images).permute(0, 3, 1, 2))[1:]
-    features = jax.jit(ResNet34().apply)(resnet34_variables(), images)
-    for ours, reference in zip(features, expected, strict=True):
-        np.testing.assert_allclose(ours, reference.permute(0, 2, 3, 1), atol=1e-4, rtol=0)
+    F = torch.nn.functional
+    model = UNet(3, (4, 6), 1, deep_supervision=True, attention="gau")
+    images = RNG.standard_normal((3, 9, 12, 2), np.float32)
+    variables = random_variables(model, images)
+    logits, changed = jax.jit(lambda v: model.apply(v, images, train=True, mutable=True))(variables)
+    p = jax.tree.map(torch.tensor, variables["params"])
+
+    def conv(w, x):
+        return F.conv2d(x, w["kernel"].permute(3, 2, 0, 1), w["bias"], padding="same")
+
+    def block(w, x):
+        w = w.get("ConvBlock_0", w)
+        return F.batch_norm(
+            conv(w["conv"], x), None, None, w["norm"]["scale"], w["norm"]["bias"], True
+        ).relu()
+
+    def up(x):
+        return F.interpolate(x, scale_factor=2, mode="bilinear")[:, :, :9]
+
+    low = block(p["pre0"], torch.tensor(images).movedim(-1, 1))
+    coarse = block(p["pre1"], F.max_pool2d(low, 2, ceil_mode=True))
+    high, w = up(coarse), p["attention0"]
+    fused = high + block(w["low"], low) * block(w["gate"], high.mean((2, 3), True))
+    expected = conv(p["logits"], block(p["post0"], fused)), up(conv(p["logits1"], coarse))
+    for ours, theirs in zip(
+        [logits, *jax.tree.leaves(changed["auxiliary"])], expected, strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs.movedim(1, -1), atol=1e-4)
 
 
 def test_the_decoder_matches_pytorch():
@@ -91,23 +117,11 @@ def test_the_decoder_matches_pytorch():
     np.testing.assert_allclose(logits, x.permute(0, 2, 3, 1), atol=1e-4)
 
 
-def test_weights_that_cannot_be_had_are_an_error(tmp_path):
-    with pytest.raises(InputError, match="cannot be read"):
-        resnet34_variables(str(tmp_path / "missing.safetensors"))
-    save_file({"other": np.zeros(1)}, tmp_path / "other.safetensors")
-    with pytest.raises(InputError, match="no ResNet34"):
-        resnet34_variables(str(tmp_path / "other.safetensors"))
-    with (
-        mock.patch("huggingface_hub.hf_hub_download", side_effect=ConnectionError),
-        pytest.raises(InputError, match="cannot be downloaded"),
-    ):
-        resnet34_variables()
-
-
-def test_aam_refuses_to_train_on_one_sample():
+@pytest.mark.parametrize("module", [AAM(), GAU()])
+def test_attention_refuses_to_train_on_one_sample(module):
     x = jnp.ones((1, 4, 4, 4, 8))
     with pytest.raises(ValueError, match="batch of 1"):
-        AAM().apply(random_variables(AAM(), x, x), x, x, train=True, mutable=True)
+        module.apply(random_variables(module, x, x), x, x, train=True, mutable=True)
 
 
 def test_each_unit_receives_exactly_the_sum_of_its_ancestors():

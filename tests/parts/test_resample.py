@@ -71,3 +71,16 @@ def test_warp_matches_scipy():
     np.testing.assert_allclose(weights, 2 * moved[:, 0], atol=1e-5)
     votes = [*(linear(labels == c) for c in range(3)), linear(labels * 0, outside=1)]
     np.testing.assert_array_equal(marks, np.array([0, 1, 2, 255])[np.argmax(votes, 0)])
+
+
+@pytest.mark.parametrize("target", [(61, 90, 77), (8, 90, 30), (20, 24, 30)])
+@pytest.mark.parametrize("smoothing", [0, 9])
+def test_the_quick_argmax_is_the_argmax_of_the_interpolation(target, smoothing):
+    noise = np.random.default_rng(0).standard_normal((20, 24, 30, 4), np.float32)
+    logits = ndimage.gaussian_filter(noise, (smoothing,) * 3 + (0,))
+    quick, plain = (
+        np.concatenate(list(function([logits[:7], logits[7:]], logits.shape[:3], target)))
+        for function in (resample.resample_argmax, resample.resample_linear)
+    )
+    assert len(np.unique(quick)) > 1
+    np.testing.assert_array_equal(quick, plain.argmax(-1))

@@ -24,7 +24,7 @@ def prepared(tmp_path_factory):
 
 
 def draw(prepared, settings, patch, count, seed=0):
-    augment = Augmenter(STILL, patch, (2, 2, 3), seed)
+    augment = Augmenter(STILL, patch, (2, 2, 3))
     stream = sample_stream(*prepared, settings, patch, augment.box, seed)
     batch = next(batches(stream, count, range(count), range(1)))
     return batch, jax.jit(augment.__call__)(batch)
@@ -60,7 +60,7 @@ def test_moves_are_rigid_fit_their_box_and_carry_labels_and_weights_along(patch,
     settings = AugmentSettings(
         rotation=40, zoom=0.2, shift=0.1, spatial_share=1, mirror=(0,), intensity_share=0
     )
-    augment = Augmenter(settings, patch, spacing, seed=0)
+    augment = Augmenter(settings, patch, spacing)
     position = np.moveaxis(np.indices(augment.box, np.float32), 0, -1)
     sample = {
         "image": position,
@@ -69,7 +69,9 @@ def test_moves_are_rigid_fit_their_box_and_carry_labels_and_weights_along(patch,
         "centre": (np.float32(augment.box) - 1) / 2,
     }
     batch = {key: np.stack([value] * 24) for key, value in sample.items()}
-    images, labels, weights = jax.jit(augment.__call__)({**batch, "index": np.arange(24)})
+    images, labels, weights = jax.jit(augment.__call__)(
+        {**batch, "index": np.arange(24), "seed": np.zeros(24, int)}
+    )
     assert np.abs(labels - images[..., 1]).max() <= 0.5 + 1e-4
     np.testing.assert_allclose(weights, images[..., 0], atol=1e-4)
 
@@ -93,7 +95,8 @@ def test_each_change_of_intensity_reaches_its_share_of_samples(change):
     settings = AugmentSettings(**{**off, change: 0.5}, intensity_share=0.3)
     image = np.random.default_rng(0).standard_normal((200, 6, 6, 3), np.float32)
     batch = {"image": image, "labels": np.ones((200, 6, 6), np.uint8), "index": np.arange(200)}
-    augment = Augmenter(settings, (6, 6), (1, 1), 0)
+    batch["seed"] = np.zeros(200, int)
+    augment = Augmenter(settings, (6, 6), (1, 1))
     images, labels, _ = jax.jit(augment.__call__)({**batch, "centre": np.full((200, 2), 2.5)})
     assert (labels == 1).all()
     assert 40 < (np.abs(images - image).max((1, 2, 3)) > 1e-4).sum() < 80

@@ -32,7 +32,7 @@ def lowered(function, *arguments):
 )
 def test_the_papers_steps_and_their_prediction_lower(name, network, patch, channels):
     config, optimiser = load_config(name), optax.adam(1e-3)
-    size, augment = config.train.batch_size, Augmenter(config.augment, patch, [1] * len(patch), 0)
+    size, augment = config.train.batch_size, Augmenter(config.augment, patch, [1] * len(patch))
     images = Spec((1, *patch, channels), jnp.bfloat16)
     variables = jax.eval_shape(network(6).init, jax.random.key(0), images)
     state = jax.eval_shape(lambda v: initial_state(v, optimiser, average=True), variables)
@@ -41,7 +41,7 @@ def test_the_papers_steps_and_their_prediction_lower(name, network, patch, chann
         "labels": Spec((size, *augment.box), jnp.uint8),
         "weights": Spec((size, *augment.box), jnp.float16),
         "centre": Spec((size, len(patch)), jnp.float32),
-        **dict.fromkeys(["index", "case", "signal"], Spec((size,), jnp.int32)),
+        **dict.fromkeys(["seed", "index", "case", "signal"], Spec((size,), jnp.int32)),
     }
     model = network(6, axis_name=AXIS, remat=True)
     step = make_step(model, cel_dice, optimiser, augment, dtype=jnp.bfloat16, average=0.99)

@@ -21,12 +21,11 @@ from raunet_jax.checkpoint import flatten
 from raunet_jax.config import load_config
 from raunet_jax.data.sources import find_dataset
 from raunet_jax.errors import InputError
-from raunet_jax.evaluation.compare import compare_cases
+from raunet_jax.evaluation.measure import measure_cases
 from raunet_jax.evaluation.output import read_scores
 from raunet_jax.evaluation.scores import score
 from raunet_jax.experiment.run import train
-from raunet_jax.experiment.trained import open_runs
-from raunet_jax.ops import process
+from raunet_jax.experiment.trained import open_model
 from raunet_jax.training.loop import last_checkpoints
 
 STEPS = 8
@@ -59,7 +58,6 @@ class Task:
         ]
 
     def resume_here(self, run, steps=STEPS):
-        process.cache_compilations()
         train(load_config(self.config, [f"train.steps={steps}"]), self.folder / run)
 
     def copy(self, source, run):
@@ -71,13 +69,11 @@ class Task:
     def state(self, run):
         return last_checkpoints(self.folder / run).newest()[1]
 
-    def validate(self, run):
-        data, segment = find_dataset(load_config(self.config).data), self.open(run)
-        counts = compare_cases(lambda scan: segment(scan).labels, data.validation, data.classes)
-        return score(counts, data.classes)
-
-    def open(self, run):
-        return open_runs(self.folder / run, checkpoint="last")
+    def validate(self, run, full=False):
+        config, model = load_config(self.config), open_model(self.folder / run, checkpoint="last")
+        cases, classes = find_dataset(config.data).validation, model.classes
+        measures = measure_cases(model.predictor, cases, classes, config.scores, full)
+        return score(measures, classes, config.scores)
 
     def assert_predicts(self, run):
         assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state(run)))
@@ -146,7 +142,7 @@ def test_every_layout_agrees_with_one_device(task, layout):
     np.testing.assert_allclose(gradient(task, layout), expected, atol=1e-5, rtol=0)
     # Three validation cases divide among neither four devices nor two hosts.
     validated = read_scores(epath.Path(task.folder / layout / "validation/1"))
-    assert validated.model_dump_json() == task.validate(layout).model_dump_json()
+    assert validated.model_dump_json() == task.validate(layout, full=True).model_dump_json()
 
 
 def test_stops_and_kills_change_no_bit(task):

@@ -28,7 +28,7 @@ from raunet_jax.models import resnet
 
 plan, arguments = json.loads(sys.argv[1]), sys.argv[2:]
 checkpoints = Path(arguments[arguments.index("--workdir") + 1], "checkpoints")
-batches, read_batch = run.batches, sampling._read_batch
+batches, read_batch = run.batches, sampling.read_batch
 
 
 def wait_for(pattern):
@@ -63,7 +63,7 @@ def watched(stream, size, places, steps):
         yield batch
 
 
-run.batches, sampling._read_batch, resnet.STAGES = watched, failing_read, narrow_stages()
+run.batches, sampling.read_batch, resnet.STAGES = watched, failing_read, narrow_stages()
 if "kill_saving" in plan:
     threading.Thread(target=kill_while_saving, daemon=True).start()
 sys.exit(main(["train", *arguments]))

@@ -106,6 +106,8 @@ def _masks(top: epath.Path, other: epath.Path) -> list[epath.Path]:
         if io.kind(path) != "video" and not path.is_dir() and not _BY_PRODUCT.search(path.name)
         if not (nested and path.is_relative_to(other))
     ]
+    volumes = {path.with_name(path.name.removesuffix(".nii.gz") + ".seg.nrrd") for path in masks}
+    masks = [path for path in masks if path not in volumes]  # `predict --planning` writes both.
     if not masks:
         raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
     return masks

@@ -1,0 +1,1 @@
+"""The side-by-side benchmark that `scripts/benchmark` runs."""

@@ -1,0 +1,81 @@
+"""Times each row for us and for its peer, in turns, on whatever device it finds."""
+
+import argparse
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from bench import latency
+from bench.harness import Side, Timing
+
+# For each row: its title, the input that it needs, our work and its peers' work, and the repeats.
+ROWS = {
+    "raunet": ("RAUNet step, 960x544", None, "raunet_step", 3),
+    "resunet": ("Res. U-Net step, 67^3", None, "resunet_step", 3),
+    "raunet_recipe": ("RAUNet recipe, with its input", "frames", "raunet_recipe", 3),
+    "resunet_recipe": ("Res. U-Net recipe, with its input", "ct", "resunet_recipe", 3),
+    "augment": ("12 rotated patches of 67^3", "ct", "augment", 9),
+    "ct": ("512x512x300 CT, file to file", "ct_model", "predict_ct", 2),
+    "video": ("1080p video, file to masks", "video_model", "predict_video", 2),
+    "entropy": ("Entropy map", "kidneys", "entropy", 2),
+    "scores": ("Overlap and surface scores", "kidneys", "scores", 2),
+    "hippocampus": ("Time to Dice 0.881", None, "hippocampus", 0),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--rows", nargs="+", choices=[*ROWS, "latency"], help="default: all")
+    parser.add_argument("--kits", metavar="FILE", help="a KiTS label map, in place of a phantom")
+    parser.add_argument("--hippocampus", metavar="FOLDER", help="adds the row that needs this data")
+    parser.add_argument("--small", action="store_true", help="tiny sizes, to see that it runs")
+    args = parser.parse_args()
+    if "hippocampus" in (args.rows or ()) and not args.hippocampus:
+        parser.error("the row hippocampus needs --hippocampus FOLDER")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        # Both sides get glibc's setting from `ops.process`, and neither gets a warm cache.
+        os.environ |= {"MALLOC_TRIM_THRESHOLD_": str(2**62), "MALLOC_MMAP_MAX_": "0"}
+        os.environ |= {"MALLOC_ARENA_MAX": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        os.environ |= {"XDG_CACHE_HOME": f"{scratch}/cache"}
+        os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+        args.folder = Path(scratch)
+        with Side("inputs.describe", args) as side:
+            args.gpu, machine = side.run().note
+        left_out = [] if args.hippocampus else ["hippocampus"]
+        left_out += ["raunet", "resunet"] if args.gpu else ["raunet_recipe", "resunet_recipe"]
+        rows = args.rows or [row for row in [*ROWS, "latency"] if row not in left_out]
+        print(
+            machine, "\n\nSeconds: median (least to most); the first call's excess; peak memory.\n"
+        )
+        print("| work | ours | peer | ratio |\n|---|---|---|---|", flush=True)
+        for row in rows:
+            if row in ROWS:
+                compare(args, *ROWS[row])
+        if "latency" in rows:
+            latency.report(args)
+
+
+def compare(args: argparse.Namespace, title: str, needs: str | None, work: str, turns: int) -> None:
+    """Prints a row. Each side lives in a process of its own, and waits while the other runs."""
+    if needs:
+        with Side(f"inputs.{needs}", args) as side:
+            side.run()
+    with Side(f"ours.{work}", args) as ours, Side(f"peers.{work}", args) as peer:
+        first, *later = [(ours.run(), peer.run()) for _ in range(1 + turns)]
+    timings = list(zip(*later or [first], strict=True))
+    medians = [statistics.median(t.seconds for t in each) for each in timings]
+    cells = map(_cell, first, timings, medians)
+    print(f"| {title} | {' | '.join(cells)} | {medians[1] / medians[0]:.2f}x |", flush=True)
+
+
+def _cell(first: Timing, timings: tuple[Timing, ...], median: float) -> str:
+    seconds, last = [t.seconds for t in timings], timings[-1]
+    spread = f" ({min(seconds):.3g} to {max(seconds):.3g}); {max(0, first.seconds - median):.0f}"
+    note = f"; {last.note}" if last.note else ""
+    return f"{median:.3g}{spread * (len(seconds) > 1)}; {last.peak / 2**30:.1f} GiB{note}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""Weights saved by PyTorch give PyTorch's outputs."""
+
+import sys
+from unittest import mock
+
+import jax
+import numpy as np
+import pytest
+from samples import random_variables
+
+from raunet_jax import losses
+from raunet_jax.checkpoint import flatten
+from raunet_jax.classes import ClassTable
+from raunet_jax.config import load_config
+from raunet_jax.data.plan import Plan
+from raunet_jax.errors import InputError
+from raunet_jax.experiment.parts import Parts
+from raunet_jax.experiment.record import Blueprint
+from raunet_jax.experiment.weights import starting_weights
+from raunet_jax.models import RAUNet, ResNet34, ResUNet, TernausNet
+from raunet_jax.models.pretrained import (
+    raunet_variables,
+    read_tensors,
+    resnet34_variables,
+    vgg11_variables,
+)
+
+torch = pytest.importorskip("torch")
+twins = pytest.importorskip("bench.twins")
+save_file = pytest.importorskip("safetensors.torch").save_file
+
+IMAGENET = "timm/resnet34.tv_in1k"
+RNG = np.random.default_rng(0)
+
+
+def test_the_encoder_matches_timm():
+    parts = ["", ".ops", ".ops.misc", ".transforms", ".transforms.functional", ".datasets"]
+    for part in [*parts, ".models", ".models.feature_extraction"]:
+        # timm imports torchvision, which its ResNet does not use.
+        stand_in = mock.MagicMock(__spec__=None, FrozenBatchNorm2d=type("Frozen", (), {}))
+        sys.modules.setdefault(f"torchvision{part}", stand_in)
+    timm = pytest.importorskip("timm")
+    theirs = timm.create_model("resnet34.tv_in1k", pretrained=True, features_only=True)
+    images = RNG.standard_normal((2, 97, 128, 3), np.float32)
+    with torch.no_grad():
+        expected = theirs.eval()(torch.from_numpy(images).permute(0, 3, 1, 2))[1:]
+    features = jax.jit(ResNet34().apply)(resnet34_variables(read_tensors(IMAGENET)), images)
+    for ours, reference in zip(features, expected, strict=True):
+        np.testing.assert_allclose(ours, reference.permute(0, 2, 3, 1), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("outputs", [1, 11])
+def test_a_network_of_the_authors_release_gives_its_own_logits(outputs, tmp_path):
+    torch.manual_seed(0)
+    twin, images = twins.RAUNet(outputs), torch.randn(4, 3, 32, 64)
+    for name, tensor in twin.state_dict().items():
+        if name.endswith(("bias", "running_mean", "running_var")):
+            tensor.add_(0.2 * torch.rand_like(tensor))
+        elif tensor.ndim == 4:
+            tensor.mul_(1.5)
+    save_file(torch.nn.DataParallel(twin).state_dict(), tmp_path / "theirs.safetensors")
+    count = max(2, outputs)
+    blueprint = Blueprint(
+        config=load_config("frames", [f"model.weights={tmp_path}/theirs.safetensors"]),
+        classes=ClassTable(("",) * count, ()),
+        plan=Plan(channels=3, normalise="imagenet", size=(32, 64)),
+        patch=(32, 64),
+    )
+    variables = starting_weights(Parts(blueprint), None)
+    with torch.no_grad():
+        expected = twin.eval()(images).movedim(1, -1).numpy()
+    if outputs == 1:  # A sigmoid is the softmax against 0.
+        assert not variables["params"]["logits"]["kernel"][..., 0].any()
+        blueprint.config = blueprint.config.model_copy(
+            update={"model": blueprint.config.model.model_copy(update={"project": False})}
+        )
+        with pytest.raises(InputError, match="attention0/project"):
+            starting_weights(Parts(blueprint), None)
+        return
+    logits = jax.jit(RAUNet(count, project=True).apply)(variables, images.movedim(1, -1).numpy())
+    assert expected.std((1, 2)).min() > 0.02
+    np.testing.assert_allclose(logits, expected, atol=1e-4)
+
+
+def test_ternausnet_on_a_vgg11_matches_pytorch():
+    nn, F, layers, before = torch.nn, torch.nn.functional, [], 3
+    for width in (64, 0, 128, 0, 256, 256, 0, 512, 512, 0, 512, 512, 0):
+        layers += (
+            [nn.Conv2d(before, width, 3, padding=1), nn.ReLU()] if width else [nn.MaxPool2d(2)]
+        )
+        before = width or before
+    vgg = nn.ModuleDict({"features": nn.Sequential(*layers)}).requires_grad_(False)
+    images = RNG.standard_normal((1, 32, 32, 3), np.float32)
+    p = random_variables(TernausNet(2), images)["params"]
+    p["encoder"] = vgg11_variables({k: v.numpy() for k, v in vgg.state_dict().items()})["params"]
+    logits, p = jax.jit(TernausNet(2).apply)({"params": p}, images), jax.tree.map(torch.tensor, p)
+
+    def conv(w, x):
+        return F.conv2d(x, w["kernel"].permute(3, 2, 0, 1), w["bias"], padding="same")
+
+    x, skips = torch.tensor(images).movedim(-1, 1), []
+    for layer in layers:
+        skips += [x] * isinstance(layer, nn.MaxPool2d)
+        x = layer(x)
+    for w in (p[f"decoder{i}"] for i in range(5)):
+        kernel = w["up"]["kernel"].permute(2, 3, 0, 1)
+        x = F.conv_transpose2d(conv(w["conv"], x).relu(), kernel, w["up"]["bias"], 2, 1).relu()
+        x = torch.cat([x, skips.pop()], 1)
+    expected = conv(p["logits"], conv(p["head"], x).relu())
+    np.testing.assert_allclose(logits, expected.movedim(1, -1), atol=1e-5)
+
+
+def test_the_res_unet_and_its_twin_have_the_same_losses_and_gradients():
+    model, twin = ResUNet(3, (4, 6), 1), twins.ResUNet(3, (4, 6))
+    images, labels = (
+        RNG.standard_normal((2, 7, 6, 5, 1), np.float32),
+        RNG.integers(0, 3, (2, 7, 6, 5)),
+    )
+    variables, weights = random_variables(model, images), RNG.random(labels.shape, np.float32)
+    twin.load_flax(flatten(variables))
+
+    def loss(params):
+        logits, _ = model.apply({**variables, "params": params}, images, train=True, mutable=True)
+        return losses.cel_dice(logits, labels) + losses.cross_entropy(
+            logits, labels, weights=weights
+        )
+
+    value, gradients = jax.jit(jax.value_and_grad(loss))(variables["params"])
+    logits, y = twin(torch.tensor(images).movedim(-1, 1)), torch.tensor(labels)
+    expected = twins.cel_dice(logits, y) + twins.entropy_weighted(logits, y, torch.tensor(weights))
+    expected.backward()
+    assert value == pytest.approx(expected.item(), rel=1e-5)
+    theirs = [each.grad for each in twin.parameters()]
+    twin.load_flax(flatten({**variables, "params": gradients}))
+    for ours, reference in zip(twin.parameters(), theirs, strict=True):
+        np.testing.assert_allclose(ours.detach(), reference, atol=1e-5)
+
+
+def test_weights_that_cannot_be_had_are_an_error(tmp_path):
+    with pytest.raises(InputError, match="cannot be read"):
+        read_tensors(tmp_path / "missing.safetensors")
+    with pytest.raises(InputError, match="is a pickle"):
+        read_tensors(tmp_path / "weights.pth")
+    for convert in (resnet34_variables, raunet_variables, vgg11_variables):
+        with pytest.raises(InputError, match="they lack"):
+            convert({"other": np.zeros(1)})
+    with (
+        mock.patch("huggingface_hub.hf_hub_download", side_effect=ConnectionError),
+        pytest.raises(InputError, match="cannot be downloaded"),
+    ):
+        read_tensors(IMAGENET)
