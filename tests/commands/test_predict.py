@@ -191,7 +191,9 @@ def test_a_video_gives_each_frames_mask_and_an_overlay(raunet, frames):
 def test_logits_are_interpolated_before_the_argmax(volumes):
     (member,) = open_model(volumes / "run").predictor.members
     identity = jax.tree_util.Partial(lambda x: jax.numpy.concatenate([-x, x], -1))
-    plan = member.plan.model_copy(update={"spacing": (8, 2, 3), "windows": (), "levels": ()})
+    plan = member.plan.model_copy(
+        update={"spacing": (8, 2, 3), "normalise": "case", "windows": (), "levels": ()}
+    )
     scan = io.read_image(volumes / "data/p0/ct.nii.gz")
     ramp = np.float32(np.indices(scan.geometry.shape)[:2].sum(0))[..., None]
     classes = open_model(volumes / "run").predictor.classes
