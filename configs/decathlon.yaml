@@ -3,7 +3,10 @@ data:
   root:  # The folder with dataset.json.
 
 model:
-  name: resunet
+  name: unet  # It beat the Res. U-Net in the `residual` study. That one is `model: {name: resunet}`.
+  widths: [32, 64, 128, 256, 320]
+  strided: true
+  deep_supervision: true
 
 # Spacing, intensity scale and patch size are planned from the data; `raunet check` shows them.
 augment:

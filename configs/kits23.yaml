@@ -7,7 +7,7 @@ data:
 
 # The median scan has slices too thick for small tumours.
 preprocess: {normalise: ct, spacing: [0.78, 0.78, 1.0]}
-model: {name: resunet}
+model: {name: unet, widths: [32, 64, 128, 256, 320], strided: true, deep_supervision: true}
 augment: {mirror: [0, 1, 2]}
 loss: {name: cel_dice, alpha: 0.5}
 optimiser: {learning_rate: 2e-3, warmup_steps: 200, weight_decay: 0.05, clip_norm: 12}

@@ -4,14 +4,26 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from raunet_jax import check, cli, compare, demo, evaluate, export, init, predict, shard, train
+from raunet_jax import (
+    check,
+    cli,
+    compare,
+    convert,
+    demo,
+    evaluate,
+    export,
+    init,
+    predict,
+    shard,
+    train,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The `raunet` script."""
     parser = argparse.ArgumentParser(prog="raunet", description=__doc__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (demo, init, check, train, predict, evaluate, compare, export, shard):
+    for module in (demo, init, check, train, predict, evaluate, compare, export, convert, shard):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

@@ -1,5 +1,6 @@
 """The classes of a task, and the label values that stand for them in users' files."""
 
+import re
 from dataclasses import dataclass
 
 IGNORE = 255
@@ -7,6 +8,11 @@ IGNORE = 255
 
 LabelValue = int | str
 """A number, a colour written `#rrggbb`, or the name of a 3D Slicer segment."""
+
+
+def is_colour(value: LabelValue) -> bool:
+    """Whether a label value is written `#rrggbb`."""
+    return isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def on_first_host(work: Callable[[], T]) -> T:
     if is_first_host():
         try:
             outcome["result"] = work()
-        except InputError as error:
+        except (InputError, OSError) as error:
             outcome["error"] = str(error)
     outcome = gather(outcome)[0]
     if "error" in outcome:

@@ -16,6 +16,7 @@ INTRODUCTION = """\
 
 A config is a YAML 1.2 file. Only `model.name` is required, and an unknown or repeated key is an
 error. `--set KEY=VALUE` changes any key, with a YAML value: `--set patches.size=[64,64,64]`.
+`--set model.name=...` keeps the settings that both networks have, but for `weights`.
 Relative paths start at the working directory. `scripts/reference.py` writes this page.
 
 ## Shipped configs

@@ -4,5 +4,5 @@ set: ["data.split={validation: [test], test: []}"]
 variants:
   U-Net: ["model={name: unet}"]
   LinkNet: [model.attention=none]
-  TernausNet: ["model={name: ternausnet}"]
+  TernausNet: [model.name=ternausnet]
   RAUNet: [model.attention=aam]

@@ -27,12 +27,14 @@ def shipped_configs(kind: str = "") -> dict[str, Path]:
     return {path.stem: path for path in sorted((folder / kind).glob("*.yaml"))}
 
 
-def load_config(source: str | os.PathLike, overrides: Sequence[str] = ()) -> Config:
+def load_config(source: Config | str | os.PathLike, overrides: Sequence[str] = ()) -> Config:
     """Reads a YAML file or a shipped config, and applies `overrides` such as `train.steps=100`.
 
     >>> load_config("demo_renal", ["optimiser.learning_rate=4e-5"]).optimiser.learning_rate
     4e-05
     """
+    if isinstance(source, Config):
+        return apply_overrides(source, overrides)
     tree = read_yaml(source, "config", shipped_configs())
     return _validate(tree, overrides, f"{source} with --set" if overrides else str(source))
 
@@ -82,6 +84,8 @@ def _validate(tree: dict, overrides: Sequence[str], name: str) -> Config:
             if not isinstance(section, dict):
                 raise InputError(f"--set {override}: {parent} is a value, not a section.")
         literal = key in _PATH_KEYS and text != "null" and not text.startswith(("[", '"', "'"))
+        if key == "model.name":
+            _drop_foreign_keys(section, text)
         section[leaf] = text if literal else _parse(text, f"--set {key}")
     try:
         return Config.model_validate(tree)
@@ -91,6 +95,14 @@ def _validate(tree: dict, overrides: Sequence[str], name: str) -> Config:
             messages.setdefault(*_explain(problem))
         raise_problems([f"{name}: {message}" for message in messages.values()])
         raise
+
+
+def _drop_foreign_keys(model: dict, name: str) -> None:
+    """Changing the network keeps the settings that both have, but for the pretrained weights."""
+    before, after = MODELS.get(str(model.get("name"))), MODELS.get(name)
+    if before and after and before is not after:
+        for key in (before.model_fields.keys() - after.model_fields.keys()) | {"weights"}:
+            model.pop(key, None)
 
 
 def _explain(problem: Any) -> tuple[str, str]:

@@ -17,8 +17,7 @@ class RAUNetSettings(Settings):
     name: Literal["raunet"]
     """Chooses this network."""
     weights: str | None = "timm/resnet34.tv_in1k"
-    """The start: a model on huggingface.co, a `.safetensors` file, or `null`. It holds a ResNet34,
-    or a whole RAUNet of the authors' release, which needs `project`."""
+    """The encoder's start: a ResNet34 on huggingface.co, a `.safetensors` file, or `null`."""
     attention: Literal["aam", "gau", "none"] = "aam"
     """How the decoder takes in the encoder's stages. `none` adds them, as LinkNet34 does."""
     project: bool = False
@@ -74,10 +73,10 @@ class OwnSettings(Settings):
 
 
 ModelSettings = RAUNetSettings | ResUNetSettings | UNetSettings | TernausNetSettings | OwnSettings
-MODELS = [
-    typing.get_args(each.model_fields["name"].annotation)[0]
+MODELS: dict[str, type[Settings]] = {
+    typing.get_args(each.model_fields["name"].annotation)[0]: each
     for each in typing.get_args(ModelSettings)
-]
+}
 
 
 class LossSettings(Settings):

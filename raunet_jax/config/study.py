@@ -57,7 +57,7 @@ def load_study(
     folders = {name: re.sub(r"\W+", "_", name.casefold()).strip("_") for name in study.variants}
     if len({*folders.values()} - {""}) < len(folders):
         raise InputError(f"{source}: the variants' names must differ in their letters or digits.")
-    beside = Path(source).parent / study.config
+    beside = Path(source).expanduser().parent / study.config
     base = config or (beside if beside.is_file() else study.config)
     shared = [*(() if config else study.set), *overrides]
     chosen: Sequence[int | None] = folds or study.folds or [None]

@@ -12,7 +12,10 @@ from raunet_jax.io import MAX_VOXELS
 from raunet_jax.settings import Settings
 
 _AIR = -800  # Hounsfield units
-_IMAGENET = ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375))
+_FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
+    "imagenet": ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375)),
+    "centred": ((127.5, 127.5),) * 3,
+}
 
 
 class Window(Settings):
@@ -37,7 +40,7 @@ class Plan(Settings):
     """All that prediction must repeat of training's preprocessing."""
 
     channels: int
-    normalise: Literal["ct", "case", "imagenet"]
+    normalise: Literal["ct", "case", "imagenet", "centred"]
     windows: tuple[Window, ...] = ()
     levels: tuple[Levels, ...] = ()
     spacing: tuple[float, ...] | None = None
@@ -82,6 +85,7 @@ class Plan(Settings):
             "ct": f"clipped to {ranges} and standardised as CT",
             "case": "each standardised by its own mean and deviation",
             "imagenet": "standardised as ImageNet was",
+            "centred": "scaled to lie between -1 and 1",
         }
         return f"{grid}, {scale[self.normalise]}"
 
@@ -100,7 +104,7 @@ def make_plan(
     holds_air = channels == 1 and np.median(levels[:, 0, 0]) < _AIR
     is_ct = modality == "ct" or (modality is None and holds_air)
     normalise = settings.normalise or ("imagenet" if frames else "ct" if is_ct else "case")
-    if normalise == ("ct" if frames else "imagenet"):
+    if normalise in (["ct"] if frames else _FRAME_SCALES):
         kind = "frames" if frames else "volumes"
         raise InputError(f"preprocess.normalise cannot be {normalise} for {kind}; remove it.")
 
@@ -109,9 +113,8 @@ def make_plan(
         fields["size"] = settings.size or _median([s.shape for s in summaries], 0)
     else:
         fields["spacing"] = settings.spacing or _median([s.spacing for s in summaries], 4)
-    if normalise == "imagenet":
-        pairs = _IMAGENET * (channels // 3)
-        fields["windows"] = [Window(low=0, high=255, mean=m, std=s) for m, s in pairs]
+    if normalise in _FRAME_SCALES:
+        fields["windows"] = frame_windows(normalise) * (channels // 3)
     if normalise == "ct":
         fields["windows"] = [_window(summaries, channel) for channel in range(channels)]
     if normalise == "ct" and settings.check_scale:
@@ -120,6 +123,11 @@ def make_plan(
             for low, tissue, high in levels.transpose(1, 2, 0)
         ]
     return Plan(**fields)
+
+
+def frame_windows(normalise: str) -> tuple[Window, ...]:
+    """The scales of red, green and blue, for `imagenet` or `centred`."""
+    return tuple(Window(low=0, high=255, mean=m, std=s) for m, s in _FRAME_SCALES[normalise])
 
 
 def _median(rows: Sequence[Sequence[float]], digits: int) -> list[float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from raunet_jax.classes import ClassTable
-from raunet_jax.data.cache import entry_key, map_cases
+from raunet_jax.data.cache import entry_key
 from raunet_jax.data.case import Case
 from raunet_jax.data.plan import Plan
 from raunet_jax.data.preprocess import preprocess_image, preprocess_labels
@@ -18,6 +18,7 @@ from raunet_jax.data.stored import StoredArray, find, store
 from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.errors import InputError, raise_problems
 from raunet_jax.parallel import map_across_hosts
+from raunet_jax.threads import map_cases
 
 _CENTRES = 2000
 _ONE_MAP_AT_A_TIME = threading.Lock()  # Each fills the device by itself, and may need gigabytes.

@@ -13,9 +13,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class PreprocessSettings(Settings):
     """How scans are brought to one grid and scale. What is unset is planned from the data."""
 
-    normalise: Literal["ct", "case", "imagenet"] | None = None
+    normalise: Literal["ct", "case", "imagenet", "centred"] | None = None
     """`ct` clips to the 0.5 and 99.5 percentiles of the training foreground and standardises with
-    its mean and deviation. `case` standardises each scan. `imagenet` is for frames.
+    its mean and deviation. `case` standardises each scan. `imagenet` is for frames, and so
+    is `centred`, which scales them to lie between -1 and 1, as RAUNet's release does.
     Unset: `imagenet` for frames, `ct` if the data set says so or holds air, else `case`."""
     spacing: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """Millimetres that volumes are resampled to, along R, A and S. Unset: the median."""

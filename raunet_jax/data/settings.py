@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from raunet_jax.classes import IGNORE, LabelValue
+from raunet_jax.classes import IGNORE, LabelValue, is_colour
 from raunet_jax.settings import Settings
 
 FIELD = re.compile(r"\{(\w+)\}")
@@ -25,8 +25,7 @@ def _listed(value: Any) -> Any:
 
 
 def _lower_colour(value: LabelValue) -> LabelValue:
-    is_colour = isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value)
-    return str(value).lower() if is_colour else value
+    return str(value).lower() if is_colour(value) else value
 
 
 def _check_pattern(pattern: str) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from raunet_jax.classes import IGNORE, ClassTable
-from raunet_jax.data.cache import entry_key, map_cases
+from raunet_jax.data.cache import entry_key
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.errors import InputError, raise_problems
 from raunet_jax.geometry import Scan
 from raunet_jax.io.staging import local_output
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.parallel import map_across_hosts
+from raunet_jax.threads import map_cases
 
 _SAMPLES = 2000
 

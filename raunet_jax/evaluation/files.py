@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from raunet_jax import io
 from raunet_jax.classes import IGNORE, ClassTable, LabelValue
-from raunet_jax.data.cache import map_cases
 from raunet_jax.data.sources import Pair
 from raunet_jax.errors import InputError, raise_problems
 from raunet_jax.evaluation.measure import Measures, measure
 from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.io.values import SMEARED
+from raunet_jax.threads import map_cases
 
 
 def measure_files(
@@ -26,12 +26,14 @@ def measure_files(
         try:
             predicted, grid = io.read_labels(pair.prediction, classes)
             truth, _ = io.read_labels(pair.truth, classes, like=grid)
+            if classes.ignore and (truth[predicted == IGNORE] != IGNORE).any():
+                return (
+                    f"{pair.prediction}: holds an ignored label value where the truth has a class."
+                )
             shares = io.read_probabilities(pair.prediction, grid, len(classes))
             return measure(truth, predicted, shares, grid.spacing, pair.group, classes, settings)
         except InputError as error:
             return str(error)
-        except ValueError:
-            return f"{pair.prediction}: holds an ignored label value where the truth has a class."
 
     results = dict(zip((p.name for p in pairs), map_cases(attempt, pairs, "Scoring"), strict=True))
     raise_problems([result for result in results.values() if isinstance(result, str)])

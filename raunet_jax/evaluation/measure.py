@@ -9,12 +9,12 @@ from pydantic import BaseModel
 
 from raunet_jax import metrics
 from raunet_jax.classes import IGNORE, ClassTable
-from raunet_jax.data.cache import map_cases
 from raunet_jax.data.case import Case
-from raunet_jax.errors import InputError
+from raunet_jax.errors import InputError, raise_problems
 from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.parallel import map_across_hosts
+from raunet_jax.threads import map_cases
 
 
 class Measures(BaseModel):
@@ -88,17 +88,18 @@ def measure_cases(
       full: measure surfaces and curves too.
     """
 
-    def work(case: Case) -> dict:
-        scan, truth = case.read(classes)
+    def work(case: Case) -> dict | str:
         try:
+            scan, truth = case.read(classes)
             made = predict(scan, probabilities=full)
-        except InputError as error:
-            raise InputError(f"{case.name}: {error}") from error
+        except InputError as error:  # All hosts must learn of it.
+            return f"{case.name}: {error}"
         spacing = scan.geometry.spacing if full else None
         arrays = truth, made.labels, made.probabilities
         return measure(*arrays, spacing, case.group, classes, settings).model_dump()
 
     results = map_across_hosts(lambda share: map_cases(work, share, "Validating", 2), cases)
+    raise_problems([each for each in results if isinstance(each, str)])
     return {case.name: Measures(**each) for case, each in zip(cases, results, strict=True)}
 
 

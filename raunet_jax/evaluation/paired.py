@@ -22,16 +22,20 @@ class Difference(NamedTuple):
 def paired_difference(ours: Sequence[Scores], theirs: Sequence[Scores], key: str) -> Difference:
     """`ours` less `theirs`, run by run, in the mean over the classes of the score `key`.
 
-    The interval is Student's, from the spread of the runs. If all were scored on the same cases,
-    it adds the variance of a bootstrap over their groups, with Welch's degrees of freedom. Folds
-    have different cases, so their spread holds that variance already.
+    The interval is Student's. On one split it is over the seeds, and adds the variance of a
+    bootstrap over the groups, with Welch's degrees of freedom. On several folds it is over the
+    folds' means, whose spread holds both.
     """
     pairs = list(zip(ours, theirs, strict=True))
     if any(a.groups != b.groups for a, b in pairs):
         raise ValueError("paired runs must be scored on the same cases")
-    shared = all(a.groups == ours[0].groups for a in ours)
-    drawn = np.array([_drawn(a, key, shared) - _drawn(b, key, shared) for a, b in pairs])
-    runs, mean = len(pairs), float(drawn[:, 0].mean())
+    folds: dict[frozenset, list[np.ndarray]] = {frozenset(a.groups): [] for a in ours}
+    shared = len(folds) == 1
+    for a, b in pairs:
+        folds[frozenset(a.groups)].append(_drawn(a, key, shared) - _drawn(b, key, shared))
+    seeds = [np.array(each) for each in folds.values()]
+    drawn = seeds[0] if shared else np.array([each.mean(0) for each in seeds])
+    runs, mean = len(drawn), float(drawn[:, 0].mean())
     if runs == 1:
         return Difference(mean, math.nan, math.nan)
     variances, freedoms = [drawn[:, 0].var(ddof=1) / runs], [runs - 1]

@@ -13,6 +13,7 @@ from raunet_jax.evaluation import statistics
 from raunet_jax.evaluation.measure import Measures
 from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.evaluation.statistics import class_mean, ratio
+from raunet_jax.metrics.overlap import dice_and_iou
 
 Score = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
 """NaN, or `null` in JSON, where a structure is absent or the score was not taken."""
@@ -151,8 +152,7 @@ def _columns(
     member = np.array([np.isin(range(confusions.shape[1]), each) for each in structures], int)
     true, predicted = confusions.sum(2) @ member.T, confusions.sum(1) @ member.T
     shared = np.einsum("si,nij,sj->ns", member, confusions, member, optimize=True)
-    scores = {"dice": ratio(2 * shared, true + predicted)}
-    scores["iou"] = ratio(shared, true + predicted - shared)
+    scores = dict(zip(("dice", "iou"), dice_and_iou(shared, true + predicted), strict=True))
     surfaces = np.array([case.surfaces or np.full((len(member), 3), np.nan) for case in cases])
     scores |= zip(metrics.SurfaceScores._fields, np.moveaxis(surfaces, -1, 0), strict=True)
     if settings.absent_scores_one:

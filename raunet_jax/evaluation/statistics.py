@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from raunet_jax.metrics import area_under_curve
+from raunet_jax.metrics.overlap import dice_and_iou
 
 RESAMPLES = 2000
 AVERAGED = ("dice", "iou", "hd95", "asd", "surface_dice")
@@ -34,7 +35,7 @@ def summarise(columns: Mapping[str, np.ndarray], weights: np.ndarray) -> dict[st
     result["median_dice"] = np.stack([_median(each, weights) for each in columns["dice"].T], 1)
     shared = weights @ columns["shared_pixels"]
     sizes = weights @ (columns["true_pixels"] + columns["predicted_pixels"])
-    result |= {"pooled_dice": ratio(2 * shared, sizes), "pooled_iou": ratio(shared, sizes - shared)}
+    result["pooled_dice"], result["pooled_iou"] = dice_and_iou(shared, sizes)
     if "precision" in columns:
         curves = (weighted_mean(columns[key], weights) for key in ("precision", "sensitivity"))
         result["auc"] = area_under_curve(*curves)

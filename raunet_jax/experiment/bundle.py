@@ -11,6 +11,7 @@ from flax import traverse_util
 
 from raunet_jax.data.settings import DataSettings
 from raunet_jax.data.sources.patterns import Pattern
+from raunet_jax.data.sources.templates import IMAGE_WORD, LABEL_WORD
 from raunet_jax.errors import InputError
 from raunet_jax.experiment.record import FORMAT, Blueprint, read_record, read_stored
 from raunet_jax.io.staging import local_output
@@ -18,8 +19,9 @@ from raunet_jax.io.staging import local_output
 FILE = "bundle.json"
 WEIGHTS = "weights.safetensors"
 
-_WORD = re.compile(r"(?<![^\W_])(?<![{}*])[^\W_]+(?![^\W_]|[{}*])(?![^{]*\})")
-"""A word of a path pattern's fixed text that does not touch a field."""
+_PIECE = re.compile(r"\{\w+\}|[^\W_]+")
+"""A field of a path pattern, or a word of its fixed text."""
+_ROLE = re.compile(f"({IMAGE_WORD.pattern}|{LABEL_WORD.pattern})(tr|ts)?", re.IGNORECASE)
 
 
 class _Stored(Blueprint):
@@ -47,6 +49,14 @@ def read_variables(folder: epath.PathLike) -> dict[str, Any]:
     return traverse_util.unflatten_dict(safetensors.numpy.load(data), sep="/")
 
 
+def new_folder(output: epath.PathLike) -> epath.Path:
+    """The place for a bundle. An earlier one may be a model's last copy, so none is replaced."""
+    folder = epath.Path(output).expanduser()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{output} exists, and is not an empty folder. Choose another --output.")
+    return folder
+
+
 def write_bundle(folder: epath.Path, blueprint: Blueprint, weights: dict[str, np.ndarray]) -> None:
     """Writes the weights, by their paths, and then the file that makes `folder` a bundle."""
     data = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in weights.items()})
@@ -64,16 +74,28 @@ def write_bundle(folder: epath.Path, blueprint: Blueprint, weights: dict[str, np
 
 
 def _layout_alone(data: DataSettings) -> dict[str, Any]:
-    """Of the patterns, only what tells channels and labels apart. Other words may be names."""
+    """The patterns with only the words for a role or for one channel. Any other may be a name."""
+    layout: dict[str, Any] = {"background": data.background}
     if data.labels is None:
-        return {"background": data.background}
+        return layout
     patterns = [Pattern(text) for text in (*data.image_patterns, data.labels)]
-    bare = ["/".join(pattern.levels) for pattern in patterns]
-    shared = set.intersection(*(set(_WORD.findall(text)) for text in bare))
+    texts = ["/".join(pattern.levels) for pattern in patterns]
+    words = [set(_PIECE.findall(text)) for text in texts[:-1]]
+    channels = set.union(*words) - set.intersection(*words)
+
+    def anonymous(piece: re.Match) -> str:
+        return (
+            piece[0]
+            if piece[0] in channels or piece[0][0] == "{" or _ROLE.fullmatch(piece[0])
+            else "*"
+        )
+
+    # A field takes in the word beside it.
+    bare = [re.sub(r"\*+(?=\{)|(?<=\})\*+|(?<=\*)\*", "", _PIECE.sub(anonymous, t)) for t in texts]
     by_suffix = len(set(bare)) < len(bare)
     *images, labels = (
-        _WORD.sub(lambda word: "*" if word[0] in shared else word[0], text)
-        + (pattern.suffix if by_suffix else ".*")
+        text + (pattern.suffix if by_suffix else ".*")
         for text, pattern in zip(bare, patterns, strict=True)
     )
-    return {"images": images, "labels": labels, "background": data.background}
+    distinct = len({*images, labels}) == len(patterns)
+    return layout | {"images": images, "labels": labels} if distinct else layout

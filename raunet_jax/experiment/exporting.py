@@ -10,9 +10,8 @@ import jax.numpy as jnp
 from etils import epath
 
 from raunet_jax.checkpoint import flatten
-from raunet_jax.errors import InputError
 from raunet_jax.evaluation.output import JSON_FILE, read_scores
-from raunet_jax.experiment.bundle import write_bundle
+from raunet_jax.experiment.bundle import new_folder, write_bundle
 from raunet_jax.experiment.card import PROGRAM, model_card
 from raunet_jax.experiment.folder import VALIDATION
 from raunet_jax.experiment.parts import Parts
@@ -33,9 +32,7 @@ def export(
     Args:
       network: your own, if the run was trained with one.
     """
-    folder, record = epath.Path(output).expanduser(), read_record(run)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{output} exists, and is not an empty folder. Choose another --output.")
+    folder, record = new_folder(output), read_record(run)
     parts, (step, variables) = Parts(record, network), trained_checkpoint(run, checkpoint)
     parts.check_fit(variables, run)
     validation = epath.Path(run).expanduser() / VALIDATION / str(step)

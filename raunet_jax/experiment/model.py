@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from etils import epath
@@ -74,7 +75,10 @@ class Model:
         if not isinstance(first, str | os.PathLike):
             scan = _as_scan(np.asarray(image), affine, plan.rank)
         elif affine is None:
-            scan = io.read_image(image, channels=plan.channels)  # type: ignore[arg-type]
+            paths: Any = image if isinstance(image, list | tuple) else [image]
+            scan = io.read_image(
+                [epath.Path(p).expanduser() for p in paths], channels=plan.channels
+            )
         else:
             raise InputError("affine is for arrays: a file has its own.")
         try:

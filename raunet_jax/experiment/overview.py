@@ -66,7 +66,7 @@ def save_sheet(data: CheckedData, path: epath.PathLike) -> None:
             scan, labels = cases[i].read(data.dataset.classes)
             yield cases[i].name, scan, {"labels": labels}
 
-    with local_output(path) as draft:
+    with local_output(epath.Path(path).expanduser()) as draft:
         overlay_sheet(rows(), data.dataset.classes).save(draft)
 
 

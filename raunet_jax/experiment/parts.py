@@ -16,6 +16,7 @@ from raunet_jax.errors import InputError
 from raunet_jax.experiment.record import Blueprint
 from raunet_jax.inference.predictor import Member
 from raunet_jax.models import RAUNet, ResUNet, TernausNet, UNet
+from raunet_jax.ops.compiler import usual_precision
 
 Loss = Callable[..., jax.Array]
 
@@ -67,8 +68,7 @@ class Parts:
     @property
     def dtype(self) -> jnp.dtype:
         """The type that the network computes in on this machine."""
-        usual = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-        return jnp.dtype(self.blueprint.config.train.precision or usual)
+        return jnp.dtype(self.blueprint.config.train.precision or usual_precision())
 
     def initialise(self, key: jax.Array) -> Any:
         """Random variables."""

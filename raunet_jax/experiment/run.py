@@ -11,7 +11,7 @@ import jax
 from etils import epath
 
 from raunet_jax.checkpoint import checksum, fill
-from raunet_jax.config import Config, apply_overrides, load_config
+from raunet_jax.config import Config, load_config
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepared import prepare_cases
 from raunet_jax.data.sampling import batches, sample_stream
@@ -56,10 +56,7 @@ def train(
     """
     own = {"model={name: own}": network, "loss.name=own": loss}
     overrides = [*overrides, *(key for key, part in own.items() if part is not None)]
-    if isinstance(config, Config):
-        config = apply_overrides(config, overrides)
-    else:
-        config = load_config(config, overrides)
+    config = load_config(config, overrides)
     process.cache_compilations()
     process.keep_freed_memory()
     folder = epath.Path(workdir).expanduser()
@@ -79,6 +76,10 @@ def train(
         parts = Parts(record, network, loss)
         validator = Validator(parts, data.dataset.validation, folder)
         _fit(record, parts, data, validator, folder, devices)
+        if saved and saved.config.scores != config.scores:
+            stored = records.read_record(folder)
+            stored.config = stored.config.model_copy(update={"scores": config.scores})
+            on_first_host(lambda: stored.write(folder))
         scores, variables = validator.finish()
         on_first_host(lambda: report_run(record, validator, scores, variables))
         return scores
@@ -94,7 +95,7 @@ def _fit(
 ) -> None:
     config, cases, validation = record.config, data.dataset.train, data.dataset.validation
     size, average = config.train.batch_size, config.optimiser.average
-    total = config.train.steps or math.ceil(config.train.epochs * len(cases) / size)
+    total = config.train.total_steps(len(cases))
     last, best = last_checkpoints(folder).newest(), read_best(folder)
     steps = range(last[0] if last else 0, total)
     if not steps:

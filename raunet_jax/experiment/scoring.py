@@ -1,6 +1,7 @@
 """Scoring a folder of masks, with the classes and the layout of a model or a config."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.classes import ClassTable
-from raunet_jax.config import Config, apply_overrides
+from raunet_jax.config import Config, load_config
 from raunet_jax.data.sources import Pair, find_dataset, find_inputs, pair_predictions
 from raunet_jax.data.sources.class_table import class_table
 from raunet_jax.data.sources.names import normal
@@ -21,6 +22,7 @@ from raunet_jax.experiment import record as records
 from raunet_jax.experiment.bundle import read_blueprint
 from raunet_jax.geometry import Scan
 from raunet_jax.io.images import reorder
+from raunet_jax.progress import console
 
 
 def evaluate(
@@ -29,7 +31,7 @@ def evaluate(
     output: epath.PathLike,
     *,
     model: epath.PathLike | None = None,
-    config: Config | None = None,
+    config: Config | str | os.PathLike | None = None,
     images: epath.PathLike | None = None,
     overrides: Sequence[str] = (),
     only_predicted: bool = False,
@@ -47,14 +49,14 @@ def evaluate(
     classes, channels, folder = None, 1, epath.Path(output).expanduser()
     if (folder / records.FILE).exists():
         raise InputError(f"{output} is a run, whose report would be lost. Choose another --output.")
+    known = load_config(config or Config(model={"name": "own"}))
     if model:
         record = read_blueprint(model)
-        config, classes, channels = record.config, record.classes, record.plan.channels
+        known, classes, channels = record.config, record.classes, record.plan.channels
     elif config:
-        declared = config.data.classes
-        classes = class_table(config.data, None) if declared else find_dataset(config.data).classes
-    settings = apply_overrides(config or Config(model={"name": "own"}), overrides).scores
-    data = config.data if config else None
+        declared = known.data.classes
+        classes = class_table(known.data, None) if declared else find_dataset(known.data).classes
+    data, settings = known.data if model or config else None, load_config(known, overrides).scores
     pairs = pair_predictions(pred, truth, data, only_predicted=only_predicted)
     classes = classes or classes_in(pairs)
     inputs = find_inputs(images, data, channels) if images else []
@@ -84,7 +86,11 @@ def _example(
     predicted, grid = io.read_labels(pair.prediction, classes)
     scan = Scan(np.broadcast_to(np.uint8(0), (*grid.shape, 1)), grid)
     if image:
-        scan = io.read_image(image, channels=channels)
-        predicted = reorder(predicted, grid, scan.geometry, str(pair.prediction), str(image[0]))
+        try:
+            shown = io.read_image(image, channels=channels)
+            names = str(pair.prediction), str(image[0])
+            scan, predicted = shown, reorder(predicted, grid, shown.geometry, *names)
+        except InputError as error:
+            console.print(f"The report shows {pair.name} without its image. {error}")
     truth, _ = io.read_labels(pair.truth, classes, like=scan.geometry)
     return Example(kind, pair.name, scan, truth, predicted)

@@ -41,7 +41,16 @@ def _check(trials: Sequence[Trial], folder: epath.Path) -> None:
     cases: dict[str, list[str]] = {}
     for trial in trials:
         begun_run(folder / trial.folder, trial.config)
-        names = [case.name for case in find_dataset(trial.config.data).validation]
+        data = find_dataset(trial.config.data)
+        names, done = (
+            [case.name for case in data.validation],
+            last_checkpoints(folder / trial.folder).steps(),
+        )
+        if done and done[-1] > trial.config.train.total_steps(len(data.train)):
+            raise InputError(
+                f"{folder / trial.folder} has had {done[-1]} steps, which is more than the study "
+                "now asks for. Choose another --output."
+            )
         if not names:
             raise InputError("A study needs validation cases. Set data.split.validation.")
         if cases.setdefault(trial.folder.rpartition("/")[2], names) != names:

@@ -1,5 +1,6 @@
 """Validation of a run: quick along the way, and in full for its last and its best weights."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,14 @@ from etils import epath
 
 from raunet_jax.data.case import Case
 from raunet_jax.evaluation.measure import measure_cases
-from raunet_jax.evaluation.output import REPORT_FILE, read_scores, write_scores
+from raunet_jax.evaluation.output import JSON_FILE, REPORT_FILE, read_scores, write_scores
 from raunet_jax.evaluation.scores import Scores, score
 from raunet_jax.experiment.folder import VALIDATION
 from raunet_jax.experiment.parts import Parts
-from raunet_jax.experiment.weights import read_best
+from raunet_jax.experiment.weights import read_best, trained_variables
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.parallel import is_first_host, on_first_host
+from raunet_jax.training.loop import last_checkpoints
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,32 @@ class Validator:
         }
 
     def finish(self) -> tuple[Scores | None, Any]:
-        """The full scores and the variables of the best checkpoint, if there is one."""
+        """The full scores and the variables of the best checkpoint, if there is one.
+
+        It also brings the last step's scores up to date with the `scores` section.
+        """
         if not (best := read_best(self.folder)):
             return None, None
-        step, variables, _ = best
-        folder, wanted = self.folder / VALIDATION / str(step), self.parts.blueprint.config.scores
-        if not on_first_host(lambda: (s := read_scores(folder)).full and s.settings == wanted):
-            self._score(step, variables, full=True)
-            on_first_host(lambda: (self.folder / REPORT_FILE).unlink(missing_ok=True))
-        return read_scores(folder), variables
+        last = last_checkpoints(self.folder).steps()[-1]
+        for step in dict.fromkeys([last, best[0]]):
+            if not on_first_host(functools.partial(self._is_current, step)):
+                variables = best[1] if step == best[0] else trained_variables(self.folder, "last")
+                self._score(step, variables, full=True)
+                on_first_host(lambda: (self.folder / REPORT_FILE).unlink(missing_ok=True))
+        return read_scores(self.folder / VALIDATION / str(best[0])), best[1]
 
     def predictor(self, variables: Any) -> Predictor:
         """What `predict` would make of `variables`."""
         blueprint = self.parts.blueprint
         members = [self.parts.member(variables)]
         return Predictor(members, blueprint.classes, blueprint.config.predict.min_size)
+
+    def _is_current(self, step: int) -> bool:
+        folder = self.folder / VALIDATION / str(step)
+        scores = read_scores(folder) if (folder / JSON_FILE).exists() else None
+        return bool(
+            scores and scores.full and scores.settings == self.parts.blueprint.config.scores
+        )
 
     def _score(self, step: int, variables: Any, *, full: bool) -> Scores:
         classes, settings = self.parts.blueprint.classes, self.parts.blueprint.config.scores

@@ -51,23 +51,13 @@ def initial_variables(parts: Parts) -> Any:
     variables = to_host(jax.jit(parts.initialise)(jax.random.key(config.seed, impl="rbg")))
     if config.train.init_from:
         return _transfer(variables, parts, config.train.init_from)
-    return (
-        starting_weights(parts, variables) if getattr(config.model, "weights", None) else variables
-    )
-
-
-def starting_weights(parts: Parts, variables: Any) -> Any:
-    """`variables`, with the encoder or the whole network that `model.weights` holds."""
-    settings: Any = parts.blueprint.config.model
-    tensors = pretrained.read_tensors(settings.weights)
-    if pretrained.is_release(tensors):
-        loaded = pretrained.raunet_variables(tensors)
-    else:
-        raunet = settings.name == "raunet"
-        encoder = (pretrained.resnet34_variables if raunet else pretrained.vgg11_variables)(tensors)
-        loaded = {key: {**variables[key], "encoder": each} for key, each in encoder.items()}
-    parts.check_fit(loaded, f"model.weights: {settings.weights}")
-    return loaded
+    if source := getattr(config.model, "weights", None):
+        raunet = config.model.name == "raunet"
+        convert = pretrained.resnet34_variables if raunet else pretrained.vgg11_variables
+        for collection, encoder in convert(pretrained.read_tensors(source)).items():
+            variables[collection]["encoder"] = encoder
+        parts.check_fit(variables, f"model.weights: {source}")
+    return variables
 
 
 def _transfer(variables: Any, parts: Parts, folder: str) -> Any:
@@ -83,7 +73,7 @@ def _transfer(variables: Any, parts: Parts, folder: str) -> Any:
         raise mismatch
     # A weight belongs to a class if it lies on an axis that grows with the number of classes.
     probe = record.model_copy(update={"classes": ClassTable(("", *record.classes.names), ())})
-    grown = flatten(dataclasses.replace(parts, blueprint=probe).shapes())
+    grown = ours if same_classes else flatten(dataclasses.replace(parts, blueprint=probe).shapes())
     for name, own in ours.items():
         per_class = np.subtract(grown[name].shape, own.shape)
         shared = own.shape - per_class * len(record.classes)

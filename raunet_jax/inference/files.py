@@ -1,19 +1,15 @@
 """Predicting files: frames, volumes and videos in, masks out."""
 
-import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.data.cache import usable_cores
 from raunet_jax.data.sources import Input
 from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry, Scan
@@ -24,9 +20,7 @@ from raunet_jax.io.paths import resolved
 from raunet_jax.io.tables import write_csv
 from raunet_jax.overlay import blend
 from raunet_jax.progress import progress_bar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from raunet_jax.threads import map_ahead
 
 _ENDINGS = {"frame": ".png", "volume": ".nii.gz", "video": ".overlay.mp4"}
 
@@ -73,7 +67,7 @@ def predict_files(
         writer = _Writer(predictor, output, probabilities, planning, ledger)
         for kind, alike in itertools.groupby(inputs, lambda each: each.kind):
             # Memory holds one volume at a time, and a video has threads of its own.
-            for problem in (_map_ahead if kind == "frame" else map)(writer.attempt, alike):
+            for problem in (map_ahead if kind == "frame" else map)(writer.attempt, alike):
                 problems.append(problem)
                 advance()
     return problems
@@ -139,22 +133,10 @@ class _Writer:
                 self.ledger.writing(self.folder / (name + _ENDINGS["video"]), source) as path,
                 io.VideoWriter(path, frames.rate) as overlay,
                 progress_bar(name, frames.count) as advance,
-                contextlib.closing(_map_ahead(segment, enumerate(frames))) as results,
+                contextlib.closing(map_ahead(segment, enumerate(frames))) as results,
             ):
                 for number, (picture, counts) in enumerate(results):
                     overlay.write(picture)
                     areas.append([number, "; ".join(itertools.compress(names, counts)), *counts])
                     advance()
             write_csv(table, [["frame", "present", *names], *areas])
-
-
-def _map_ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
-    """`map` on threads, so that the device has the next frame while the host finishes the last."""
-    threads = min(8, usable_cores())
-    with ThreadPoolExecutor(threads) as pool:
-        pending: collections.deque[Future[R]] = collections.deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        yield from (each.result() for each in pending)

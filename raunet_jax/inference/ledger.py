@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import time
 from collections.abc import Iterator
 
 import jax
@@ -17,7 +18,8 @@ _FILE = ".raunet_written"
 class Ledger:
     """What was written to a folder: a hash of each file's name, size and time, and of its source.
 
-    Each host keeps a file of its own. In a bucket, which cannot append, `close` writes it.
+    Each host keeps a file of its own. In a bucket, which cannot append, it is written whole, at
+    most once a second and on closing.
     """
 
     def __init__(self, folder: epath.Path, overwrite: bool) -> None:
@@ -26,6 +28,7 @@ class Ledger:
         ledgers = [file for file in files if file.name.startswith(_FILE)]
         self._entries = {entry for file in ledgers for entry in file.read_text().split()}
         self._files = {entry.partition(":")[0] for entry in self._entries}
+        self._uploaded = 0.0
 
     def wrote(self, path: epath.Path, source: epath.Path | None = None) -> bool:
         """Whether `path` is an untouched output of `predict`, for `source` if that is given."""
@@ -52,11 +55,14 @@ class Ledger:
         if not is_remote(self._path):
             with self._path.open("a") as file:
                 file.write(f"\n{entry}")
+        elif time.monotonic() > self._uploaded + 1:
+            self._uploaded = time.monotonic()
+            self.close()
 
     def close(self) -> None:
-        """Ends the ledger."""
+        """Brings the copy in a bucket up to date."""
         if is_remote(self._path) and self._entries:
-            self._path.write_text("\n".join(self._entries))
+            self._path.write_text("\n".join(self._entries.copy()))
 
 
 def _hash(value: object) -> str:

@@ -2,11 +2,10 @@
 
 import itertools
 import json
-import re
 
 import numpy as np
 
-from raunet_jax.classes import IGNORE, ClassTable, LabelValue
+from raunet_jax.classes import IGNORE, ClassTable, LabelValue, is_colour
 from raunet_jax.errors import InputError
 from raunet_jax.geometry import Geometry
 from raunet_jax.io.runs import remap
@@ -27,7 +26,7 @@ def to_classes(values: LabelValues, classes: ClassTable) -> np.ndarray:
         else:
             undeclared[code] = count
     if undeclared:
-        raise _undeclared(values, undeclared, colours=any(map(_is_colour, meanings)))
+        raise _undeclared(values, undeclared, colours=any(map(is_colour, meanings)))
     return remap(values.codes, table, np.uint8)
 
 
@@ -44,13 +43,9 @@ def from_classes(labels: np.ndarray, geometry: Geometry, classes: ClassTable) ->
     return colours[labels]
 
 
-def _is_colour(value: LabelValue) -> bool:
-    return isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
-
-
 def _meanings(classes: ClassTable) -> dict[LabelValue, int]:
     return {
-        str(value).lower() if _is_colour(value) else value: number
+        str(value).lower() if is_colour(value) else value: number
         for number, values in [*enumerate(classes.values), (IGNORE, classes.ignore)]
         for value in values
     }
@@ -63,12 +58,12 @@ def _written(classes: ClassTable, geometry: Geometry) -> dict[int, LabelValue]:
     that another meaning, the next free one.
     """
     frame = geometry.affine is None
-    rgb = frame and any(_is_colour(values[0]) for values in classes.values if values)
+    rgb = frame and any(is_colour(values[0]) for values in classes.values if values)
     numbers = range(2**8) if rgb else range(2**16) if frame else range(-(2**31), 2**31)
     meanings = _meanings(classes)
     written: dict[int, LabelValue] = {}
     for value, number in meanings.items():
-        if (value in numbers) if isinstance(value, int) else (rgb and _is_colour(value)):
+        if (value in numbers) if isinstance(value, int) else (rgb and is_colour(value)):
             written.setdefault(number, value)
     for number in range(len(classes)):
         if number not in written:
@@ -83,9 +78,9 @@ def _undeclared(values: LabelValues, counts: dict[int, int], *, colours: bool) -
     found, lines = [], []
     for code, count in itertools.islice(counts.items(), _MOST_LISTED):
         spellings = values.spellings(code)
-        value = next((v for v in spellings if colours and _is_colour(v)), values.value(code))
+        value = next((v for v in spellings if colours and is_colour(v)), values.value(code))
         text = json.dumps(value, ensure_ascii=False)
-        named = isinstance(value, str) and not _is_colour(value)
+        named = isinstance(value, str) and not is_colour(value)
         found.append(f"{text} ({count:,} {'pixels' if values.codes.ndim == 2 else 'voxels'})")
         lines.append(f"    {text if named else 'class_' + str(value).lstrip('#')}: {text}")
     if len(counts) > _MOST_LISTED:

@@ -1,11 +1,9 @@
 """Writing 3D Slicer segmentations, which `read_labels` reads back by segment name."""
 
-import re
-
 import numpy as np
 from etils import epath
 
-from raunet_jax.classes import IGNORE, ClassTable
+from raunet_jax.classes import IGNORE, ClassTable, is_colour
 from raunet_jax.geometry import Geometry
 from raunet_jax.io.runs import remap
 from raunet_jax.io.staging import local_output
@@ -66,4 +64,4 @@ def write_segmentation(
 def _segment_name(classes: ClassTable, number: int) -> str:
     """The name of the class's segment in the training data if it had one, or else its own."""
     texts = (value for value in classes.values[number] if isinstance(value, str))
-    return next((t for t in texts if not re.fullmatch("#[0-9a-fA-F]{6}", t)), classes.names[number])
+    return next((t for t in texts if not is_colour(t)), classes.names[number])

@@ -38,8 +38,7 @@ def dice(confusion: np.ndarray) -> np.ndarray:
     >>> dice(np.array([[3, 1, 0], [1, 1, 0], [0, 0, 0]])).tolist()
     [0.75, 0.5, nan]
     """
-    with np.errstate(invalid="ignore"):
-        return 2 * np.diagonal(confusion, 0, -2, -1) / (confusion.sum(-1) + confusion.sum(-2))
+    return dice_and_iou(np.diagonal(confusion, 0, -2, -1), confusion.sum(-1) + confusion.sum(-2))[0]
 
 
 def iou(confusion: np.ndarray) -> np.ndarray:
@@ -48,5 +47,14 @@ def iou(confusion: np.ndarray) -> np.ndarray:
     >>> iou(np.array([[3, 1], [1, 0]])).tolist()
     [0.6, 0.0]
     """
-    overlap = dice(confusion)
-    return overlap / (2 - overlap)
+    return dice_and_iou(np.diagonal(confusion, 0, -2, -1), confusion.sum(-1) + confusion.sum(-2))[1]
+
+
+def dice_and_iou(shared: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the pixels in both masks, and the sum of the masks' sizes.
+
+    >>> [float(each) for each in dice_and_iou(np.array(3), np.array(8))]
+    [0.75, 0.6]
+    """
+    with np.errstate(invalid="ignore"):
+        return 2 * shared / sizes, shared / (sizes - shared)

@@ -49,11 +49,6 @@ def vgg11_variables(tensors: Tensors) -> dict[str, Any]:
     return _convert(tensors, dict(zip(ours, theirs, strict=True)), "VGG11")
 
 
-def is_release(tensors: Tensors) -> bool:
-    """Whether these are the weights of a whole RAUNet, and not of an encoder."""
-    return "firstconv.weight" in tensors
-
-
 def raunet_variables(tensors: Tensors) -> dict[str, Any]:
     """The variables of `RAUNet(project=True)`, from the names in the authors' release.
 

@@ -1,4 +1,4 @@
-"""Steering XLA on a CPU, where it fuses more than is good for it."""
+"""Steering XLA for the hardware at hand. On a CPU it fuses more than is good for it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -27,6 +27,11 @@ def jit(function: Callable, **options: Any) -> Any:
     """
     on_cpu = jax.default_backend() == "cpu"
     return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu else None, **options)
+
+
+def usual_precision() -> str:
+    """The type that networks are fastest in on this machine."""
+    return "float32" if jax.default_backend() == "cpu" else "bfloat16"
 
 
 def materialise(tree: T) -> T:

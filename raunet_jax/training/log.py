@@ -32,7 +32,7 @@ class MetricsLog:
             draft.write_text("".join(json.dumps(row) + "\n" for row in rows))
         if (folder / EVENTS).exists():
             (folder / EVENTS).rmtree()
-        if is_remote(folder):  # A bucket cannot append, so `flush` uploads local copies.
+        if is_remote(folder):  # A bucket cannot append, so `upload` sends local copies.
             self._scratch = tempfile.TemporaryDirectory()
         self._local = Path(self._scratch.name if self._scratch else folder)
         if self._scratch:

@@ -56,7 +56,7 @@ def fit(
       Stopped: after saving, if any host got SIGTERM or Ctrl-C.
     """
     run_step, state = devices.compile(step_function), devices.replicate(state)
-    saved_at = time.monotonic()
+    step, saved_at = steps.start, time.monotonic()
     with contextlib.ExitStack() as stack:
         stop = stack.enter_context(StopRequest())
         saver = stack.enter_context(BackgroundSaver())
@@ -108,7 +108,7 @@ def fit(
             if validates(step):
                 run_validation(step)
             advance(f"loss {monitor.loss:.4f}" if math.isfinite(monitor.loss) else "")
-    gather(None)  # The other hosts wait for the last checkpoint.
-    if monitor.signal:
-        raise Stopped(step, monitor.signal)
+    # The other hosts wait here for the last checkpoint. A signal may have come after the last step.
+    if number := max(gather(stop.number)):
+        raise Stopped(step, number)
     monitor.require_finite()

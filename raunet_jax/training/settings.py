@@ -1,5 +1,6 @@
 """The `optimiser` and `train` sections of a config."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,7 +16,7 @@ class OptimiserSettings(Settings):
     scale_with_batch: bool = False
     """Multiplies the rate by `sqrt(batch_size - 1)`, as the Res. U-Net's paper does."""
     encoder_factor: NonNegativeFloat = 1
-    """Multiplies the rate of RAUNet's encoder, whose pretrained weights want a lower one."""
+    """Multiplies the rate of a network's `encoder`, whose pretrained weights want a lower one."""
     warmup_steps: NonNegativeInt = 0
     """Over these first steps, the schedule is scaled by a factor that rises linearly to 1."""
     schedule: Literal["linear", "exponential", "step", "constant"] = "linear"
@@ -57,3 +58,7 @@ class TrainSettings(Settings):
     """Steps between checkpoints."""
     checkpoint_minutes: PositiveFloat = 10
     """The longest time between checkpoints."""
+
+    def total_steps(self, cases: int) -> int:
+        """The length of a run on this many training cases."""
+        return self.steps or math.ceil(self.epochs * cases / self.batch_size)

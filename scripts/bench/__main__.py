@@ -38,7 +38,10 @@ def main() -> None:
         # Both sides get glibc's setting from `ops.process`, and neither gets a warm cache.
         os.environ |= {"MALLOC_TRIM_THRESHOLD_": str(2**62), "MALLOC_MMAP_MAX_": "0"}
         os.environ |= {"MALLOC_ARENA_MAX": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        os.environ |= {"XDG_CACHE_HOME": f"{scratch}/cache"}
+        os.environ |= {
+            "XDG_CACHE_HOME": f"{scratch}/cache",
+            "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/torch",
+        }
         os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
         args.folder = Path(scratch)
         with Side("inputs.describe", args) as side:
@@ -67,7 +70,9 @@ def compare(args: argparse.Namespace, title: str, needs: str | None, work: str, 
     timings = list(zip(*later or [first], strict=True))
     medians = [statistics.median(t.seconds for t in each) for each in timings]
     cells = map(_cell, first, timings, medians)
-    print(f"| {title} | {' | '.join(cells)} | {medians[1] / medians[0]:.2f}x |", flush=True)
+    missed = any("missed" in str(each.note) for each in first)
+    ratio = "-" if missed else f"{medians[1] / medians[0]:.2f}x"
+    print(f"| {title} | {' | '.join(cells)} | {ratio} |", flush=True)
 
 
 def _cell(first: Timing, timings: tuple[Timing, ...], median: float) -> str:

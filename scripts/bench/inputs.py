@@ -16,15 +16,15 @@ from bench.sizes import Sizes
 from raunet_jax import api, io
 from raunet_jax.checkpoint import flatten
 from raunet_jax.config import load_config
-from raunet_jax.data.cache import usable_cores
 from raunet_jax.data.phantoms import phantom
+from raunet_jax.data.sources import find_dataset
 from raunet_jax.experiment.bundle import write_bundle
-from raunet_jax.experiment.record import Blueprint, read_record
-from raunet_jax.experiment.survey import check_data
+from raunet_jax.experiment.converting import convert
+from raunet_jax.experiment.record import read_record
 from raunet_jax.experiment.weights import trained_variables
 from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.models.pretrained import raunet_variables
 from raunet_jax.progress import console
+from raunet_jax.threads import usable_cores
 
 console.quiet = True
 
@@ -107,10 +107,10 @@ def video_model(args: Namespace) -> None:
             video.write(np.roll(picture, 5 * i, 1))
 
     next(frames(args))
-    settings = [f"data.root={args.folder}/frames", "model.project=true", "preprocess.size=null"]
-    data = check_data(config := load_config("raunet_cata7", settings))
-    pairs = [case.read(data.dataset.classes) for case in data.dataset.train]
-    images = torch.tensor(np.array([(s.array - 114.0) / 58 for s, _ in pairs], np.float32))
+    settings = [f"data.root={args.folder}/frames", f"preprocess.size={[*size.frame]}"]
+    data = find_dataset((config := load_config("raunet_cata7", settings)).data)
+    pairs = [case.read(data.classes) for case in data.train]
+    images = torch.tensor(np.array([scan.array / 127.5 - 1 for scan, _ in pairs], np.float32))
     images, labels = images.movedim(-1, 1), torch.tensor(np.array([y for _, y in pairs])).long()
     torch.manual_seed(0)
     twin = twins.RAUNet(11)
@@ -122,11 +122,7 @@ def video_model(args: Namespace) -> None:
         twins.cel_dice(twin(images[crop]), labels[crop]).backward()
         optimiser.step()
     save_file(twin.state_dict(), args.folder / "raunet.safetensors")
-    weights = flatten(raunet_variables({k: v.numpy() for k, v in twin.state_dict().items()}))
-    blueprint = Blueprint(
-        config=config, classes=data.dataset.classes, plan=data.plan, patch=data.patch
-    )
-    write_bundle(epath.Path(args.folder / "video_model"), blueprint, weights)
+    convert(args.folder / "raunet.safetensors", config, args.folder / "video_model")
 
 
 @_once

@@ -1,4 +1,4 @@
-"""What has no peer: how soon commands answer, with an empty and with a warm compilation cache."""
+"""What has no peer: how soon whole commands answer."""
 
 import json
 import subprocess
@@ -36,7 +36,12 @@ def report(args: Namespace) -> None:
             *_SMALL,
         ],
         "`predict`, 61x70x43": [*predict, small],
-        "`predict --planning`, the large CT": [*predict, args.folder / "ct/0", "--planning"],
+        "`predict --planning`, the large CT": [
+            *predict,
+            args.folder / "ct/0/ct.nii.gz",
+            "--planning",
+        ],
+        "`train`, resumed for one step": ["train", "--workdir", run, "--set", "train.steps=121"],
         "`export`": ["export", "--model", run, "--output", args.folder / "latency_bundle"],
     }
     print("\n| command | seconds |\n|---|---|")

@@ -153,4 +153,4 @@ def hippocampus(args: Namespace) -> Iterator:
     command += ["--workdir", run, "--set", f"data.root={args.hippocampus}"]
     subprocess.run([*command, *["train.steps=2"] * args.small], check=True, capture_output=True)
     *_, (step, dice) = read_metrics(epath.Path(run))["validation/score"].items()
-    yield f"Dice {dice:.4f} after {step} steps"
+    yield sizes.outcome(dice, step)

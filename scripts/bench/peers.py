@@ -45,15 +45,14 @@ def _steps(args: Namespace, model: torch.nn.Module, source: Iterator[dict]) -> I
     frames = isinstance(model, twins.RAUNet)
     network = _tuned(model, 4 if frames else 5)
     optimiser = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+    loss_of = twins.cel_dice if frames else twins.entropy_weighted
+    loss_of = torch.compile(loss_of) if args.gpu else loss_of
     while True:
         yield
         for batch in itertools.islice(source, Sizes(args).steps):
             on_device = {key: batch[key].to(_DEVICE, non_blocking=True) for key in batch}
             logits, labels = network(on_device["image"]), on_device["labels"][:, 0].long()
-            if frames:
-                loss = twins.cel_dice(logits, labels)
-            else:
-                loss = twins.entropy_weighted(logits, labels, on_device["weights"][:, 0])
+            loss = loss_of(logits, labels, *([] if frames else [on_device["weights"][:, 0]]))
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -68,9 +67,13 @@ def _random(size: int, channels: int, shape: tuple[int, ...]) -> Iterator[dict]:
 def _loader(args: Namespace, data: object, size: int) -> Iterator[dict]:
     from monai.data import DataLoader
 
-    workers = len(os.sched_getaffinity(0)) - 1
+    workers = min(8, len(os.sched_getaffinity(0)) - 1)
     sampler = torch.utils.data.RandomSampler(data, replacement=True, num_samples=99999)
-    return iter(DataLoader(data, workers, batch_size=size, sampler=sampler, pin_memory=args.gpu))
+    return iter(
+        DataLoader(
+            data, workers, batch_size=size, sampler=sampler, pin_memory=args.gpu, prefetch_factor=1
+        )
+    )
 
 
 def _patches(args: Namespace, count: int, *, weights: bool) -> object:
@@ -170,7 +173,7 @@ def predict_ct(args: Namespace) -> Iterator:
             logits = inferers.sliding_window_inference(
                 (image - scale["mean"]) / scale["std"],
                 window,
-                1,
+                2 if args.gpu else 1,
                 network,
                 sizes.OVERLAP,
                 "gaussian",
@@ -184,7 +187,6 @@ def predict_video(args: Namespace) -> Iterator:
     model, folder = twins.RAUNet(11).eval(), args.folder / "peer"
     model.load_state_dict(safe_torch.load_file(args.folder / "raunet.safetensors"))
     network, size = _tuned(model, 4), Sizes(args).frame
-    mean, std = torch.tensor([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]]).to(_DEVICE)
     folder.mkdir(exist_ok=True)
     while True:
         yield
@@ -194,7 +196,7 @@ def predict_video(args: Namespace) -> Iterator:
                 pixels = torch.from_numpy(frame.to_ndarray(format="rgb24")).to(_DEVICE)
                 x = pixels[None].permute(0, 3, 1, 2).float()
                 x = functional.interpolate(x, size, mode="bilinear", antialias=True)
-                logits = network((x - mean[:, None, None]) / std[:, None, None])
+                logits = network(x / 127.5 - 1)
                 full = functional.interpolate(logits, pixels.shape[:2], mode="bilinear")
                 mask = 20 * full.max(1).indices[0].byte().cpu().numpy()
                 Image.fromarray(mask).save(folder / f"{number:06d}.png")
@@ -294,4 +296,4 @@ def hippocampus(args: Namespace) -> Iterator:
                     dice(predicted, case["labels"][None])
             if (reached := float(dice.aggregate())) >= sizes.TARGET_DICE:
                 break
-    yield f"Dice {reached:.4f} after {step} steps"
+    yield sizes.outcome(reached, step)

@@ -48,6 +48,8 @@ def test_a_study_resumes_and_compares_its_variants(raunet, volumes, tmp_path, mo
     assert float(row["low"]) < float(row["difference"]) < float(row["high"])
     assert short[0] != short[1]
     assert (folder / "curves.png").stat().st_size > 10_000
+    (tmp_path / "shorter.yaml").write_text(text.replace("steps=60", "steps=50"))
+    assert "more than the study" in raunet("compare", study="shorter.yaml", output=folder, status=1)
     assert "other settings" in raunet("compare", study="mine.yaml", set="loss.alpha=1", status=1)
 
 

@@ -69,3 +69,10 @@ def test_the_command_gives_one_line_without_loading_jax(arguments, message):
     assert done.returncode == 1
     assert message in line
     assert "jaxlib" not in done.stderr
+
+
+def test_changing_the_network_keeps_the_settings_that_both_have():
+    model = load_config("decathlon", ["model.widths=[8,9]", "model.name=resunet"]).model
+    assert (model.name, model.widths) == ("resunet", (8, 9))
+    model = load_config("frames", ["model.weights=a.safetensors", "model.name=ternausnet"]).model
+    assert "vgg11" in model.weights

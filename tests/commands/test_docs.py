@@ -103,7 +103,7 @@ def test_the_readme_and_the_manual(follow, tmp_path):
         assert (tmp_path / name).exists(), name
 
     (tmp_path / "my_data.yaml").unlink()
-    for page in ("data", "predicting", "scores", "comparing"):
+    for page in ("data", "training", "predicting", "scores", "comparing"):
         follow(f"docs/{page}.md")
     assert (tmp_path / "runs/entropy/differences.csv").exists()
 
@@ -112,4 +112,4 @@ def test_the_readme_and_the_manual(follow, tmp_path):
     save_file(twins.RAUNet(11).state_dict(), "raunet.safetensors")
     names = follow("docs/library.md")
     assert 0 < names["loss"] < 10
-    assert names["logits"].shape == (1, 32, 64, 11)
+    assert (tmp_path / "their_model/bundle.json").exists()

@@ -62,6 +62,7 @@ def test_a_bundle_gives_the_runs_masks_without_it(raunet, task, scan, request, t
     ("images", "labels", "expected"),
     [
         ("ann_lee/img/lee_{name}.png", "ann_lee/gt/lee_{name}.png", "*_*/img/*_{name}.*"),
+        ("scans_lee/lee{name}.png", "gt/lee*_{name}.png", "scans_*/{name}.*"),
         ("lee/{name}.jpg", "lee/{name}.png", "*/{name}.jpg"),
         (
             ["{group}/{group}_t1.nii", "{group}/{group}_t2.nii"],
@@ -74,3 +75,8 @@ def test_a_bundle_keeps_only_the_words_that_tell_files_apart(images, labels, exp
     layout = _layout_alone(DataSettings(root="/lee", images=images, labels=labels))
     assert DataSettings(**layout).image_patterns[0] == expected
     assert "lee" not in str(layout)
+
+
+def test_a_layout_that_only_names_tell_apart_is_left_out():
+    layout = _layout_alone(DataSettings(images="ann/{name}.png", labels="lee/{name}.png"))
+    assert layout == {"background": "background"}

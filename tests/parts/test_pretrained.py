@@ -8,16 +8,14 @@ import numpy as np
 import pytest
 from samples import random_variables
 
-from raunet_jax import losses
+from raunet_jax import api, losses
 from raunet_jax.checkpoint import flatten
-from raunet_jax.classes import ClassTable
 from raunet_jax.config import load_config
-from raunet_jax.data.plan import Plan
 from raunet_jax.errors import InputError
-from raunet_jax.experiment.parts import Parts
-from raunet_jax.experiment.record import Blueprint
-from raunet_jax.experiment.weights import starting_weights
-from raunet_jax.models import RAUNet, ResNet34, ResUNet, TernausNet
+from raunet_jax.experiment.converting import convert
+from raunet_jax.experiment.weights import trained_variables
+from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.models import ResNet34, ResUNet, TernausNet
 from raunet_jax.models.pretrained import (
     raunet_variables,
     read_tensors,
@@ -52,33 +50,33 @@ def test_the_encoder_matches_timm():
 @pytest.mark.parametrize("outputs", [1, 11])
 def test_a_network_of_the_authors_release_gives_its_own_logits(outputs, tmp_path):
     torch.manual_seed(0)
-    twin, images = twins.RAUNet(outputs), torch.randn(4, 3, 32, 64)
+    twin, frame = twins.RAUNet(outputs), RNG.integers(0, 256, (32, 64, 3), np.uint8)
     for name, tensor in twin.state_dict().items():
         if name.endswith(("bias", "running_mean", "running_var")):
             tensor.add_(0.2 * torch.rand_like(tensor))
         elif tensor.ndim == 4:
             tensor.mul_(1.5)
     save_file(torch.nn.DataParallel(twin).state_dict(), tmp_path / "theirs.safetensors")
-    count = max(2, outputs)
-    blueprint = Blueprint(
-        config=load_config("frames", [f"model.weights={tmp_path}/theirs.safetensors"]),
-        classes=ClassTable(("",) * count, ()),
-        plan=Plan(channels=3, normalise="imagenet", size=(32, 64)),
-        patch=(32, 64),
+    settings = [
+        "preprocess.size=[32,64]",
+        *["data.classes={background: 0, tool: 1}"] * (outputs == 1),
+    ]
+    convert(
+        tmp_path / "theirs.safetensors", load_config("raunet_cata7", settings), tmp_path / "ours"
     )
-    variables = starting_weights(Parts(blueprint), None)
-    with torch.no_grad():
-        expected = twin.eval()(images).movedim(1, -1).numpy()
     if outputs == 1:  # A sigmoid is the softmax against 0.
-        assert not variables["params"]["logits"]["kernel"][..., 0].any()
-        blueprint.config = blueprint.config.model_copy(
-            update={"model": blueprint.config.model.model_copy(update={"project": False})}
-        )
-        with pytest.raises(InputError, match="attention0/project"):
-            starting_weights(Parts(blueprint), None)
+        logits = trained_variables(tmp_path / "ours")["params"]["logits"]
+        np.testing.assert_array_equal(logits["bias"], [0, twin.finalconv3.bias.item()])
+        assert not logits["kernel"][..., 0].any()
+        with pytest.raises(InputError, match=r"logits/bias is \(2,\) there, and \(11,\) here"):
+            convert(tmp_path / "theirs.safetensors", load_config("raunet_cata7"), tmp_path / "no")
         return
-    logits = jax.jit(RAUNet(count, project=True).apply)(variables, images.movedim(1, -1).numpy())
-    assert expected.std((1, 2)).min() > 0.02
+    (member,) = api.open_model(tmp_path / "ours").predictor.members
+    (logits,) = member.logits(Scan(frame, Geometry((32, 64))))
+    with torch.no_grad():
+        images = torch.tensor(frame / 127.5 - 1).half().float().movedim(-1, 0)[None]
+        expected = twin.eval()(images)[0].movedim(0, -1).numpy()
+    assert expected.std((0, 1)).min() > 0.02
     np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
@@ -141,9 +139,9 @@ def test_weights_that_cannot_be_had_are_an_error(tmp_path):
         read_tensors(tmp_path / "missing.safetensors")
     with pytest.raises(InputError, match="is a pickle"):
         read_tensors(tmp_path / "weights.pth")
-    for convert in (resnet34_variables, raunet_variables, vgg11_variables):
+    for reader in (resnet34_variables, raunet_variables, vgg11_variables):
         with pytest.raises(InputError, match="they lack"):
-            convert({"other": np.zeros(1)})
+            reader({"other": np.zeros(1)})
     with (
         mock.patch("huggingface_hub.hf_hub_download", side_effect=ConnectionError),
         pytest.raises(InputError, match="cannot be downloaded"),

@@ -148,6 +148,11 @@ def test_a_paired_difference_holds_the_spread_of_seeds_and_of_patients():
     each = [[np.mean([s.dice for s in c.values()]) for c in run.cases.values()] for run in (a, b)]
     interval = paired_difference([a, a], [b, b], "dice")[1:]
     assert interval == pytest.approx(tuple(stats.ttest_rel(*each).confidence_interval()), abs=0.003)
+    # More seeds of the same folds are not more folds.
+    folds = [[scored(noisy_cases(n, share, n)) for n in (3, 4, 5)] for share in (0.2, 0.6)]
+    expected = stats.ttest_rel(*([run.mean.dice for run in side] for side in folds))
+    interval = paired_difference(folds[0] * 3, folds[1] * 3, "dice")[1:]
+    assert interval == pytest.approx(tuple(expected.confidence_interval()))
     assert np.isnan(paired_difference([a], [b], "dice").low)
 
 

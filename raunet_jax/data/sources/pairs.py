@@ -52,6 +52,8 @@ def pair_predictions(
     truth_top = existing(truth_folder, "The truth folder")
     layouts = known_layouts(settings)
     predictions = _masks(pred_top, truth_top)
+    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in predictions}
+    predictions = [path for path in predictions if path not in copies]  # `--planning` writes both.
     truths = _masks(truth_top, pred_top)
     images, _ = images_and_labels(truths, layouts)
     truths = [path for path in truths if path not in images]
@@ -106,8 +108,6 @@ def _masks(top: epath.Path, other: epath.Path) -> list[epath.Path]:
         if io.kind(path) != "video" and not path.is_dir() and not _BY_PRODUCT.search(path.name)
         if not (nested and path.is_relative_to(other))
     ]
-    volumes = {path.with_name(path.name.removesuffix(".nii.gz") + ".seg.nrrd") for path in masks}
-    masks = [path for path in masks if path not in volumes]  # `predict --planning` writes both.
     if not masks:
         raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
     return masks
