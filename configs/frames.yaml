@@ -6,7 +6,7 @@ data:
 
 model:
   name: raunet  # Downloads ImageNet weights; `weights:` takes a local .safetensors file, or null.
-  project: true
+  attention: none  # Highest in the `attention` study. For AAM: `attention: aam`, `project: true`.
 
 # Frames are resized to their median size. To choose: preprocess: {size: [HEIGHT, WIDTH]}
 augment:
@@ -27,4 +27,4 @@ optimiser:
 # A length for a GPU. On a CPU, try: --set train.steps=200 preprocess.size=[128,160]
 train:
   steps: 20000
-  batch_size: 8  # A multiple of the number of devices, and best not under 8.
+  batch_size: 8  # A multiple of the number of devices.

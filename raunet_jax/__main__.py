@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 
 from raunet_jax import (
     check,
@@ -22,6 +23,8 @@ from raunet_jax import (
 def main(argv: Sequence[str] | None = None) -> int:
     """The `raunet` script."""
     parser = argparse.ArgumentParser(prog="raunet", description=__doc__)
+    installed = [each.version for each in metadata.distributions(name="raunet-jax")]
+    parser.add_argument("--version", action="version", version=next(iter(installed), "unknown"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in (demo, init, check, train, predict, evaluate, compare, export, convert, shard):
         name = module.__name__.rpartition(".")[2]

@@ -49,8 +49,9 @@ def read_yaml(source: str | os.PathLike, what: str, shipped: Mapping[str, Path])
     path = Path(source).expanduser()
     if not path.is_file():
         if str(source) not in shipped:
+            hint = " For a folder of data, `raunet init` writes a config." * path.is_dir()
             raise InputError(
-                f"The {what} {source} is neither a file nor one of: {', '.join(shipped)}."
+                f"The {what} {source} is neither a file nor one of: {', '.join(shipped)}.{hint}"
             )
         path = shipped[str(source)]
     tree = _parse(path.read_bytes(), str(source))
@@ -68,6 +69,7 @@ def _parse(text: bytes | str, name: str) -> Any:
         cause = getattr(error, "problem", None) or " ".join(str(error).split())
         hint = " Put a value that starts with {, * or # in quotes, and indent with spaces."
         hint = "" if "duplicate key" in cause else hint
+        hint = " If the value holds a space, put KEY=VALUE in quotes." if "--set" in name else hint
         raise InputError(f"{where}: is not valid UTF-8 YAML: {cause}.{hint}") from error
 
 

@@ -85,8 +85,8 @@ def _scores(scores: Scores) -> str:
     return (
         "On the validation cases. They may have chosen the weights, so expect less on new ones. "
         f"Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. Brackets hold 95% "
-        f"intervals, from a bootstrap over {len({*scores.groups.values()})} group(s) of cases.\n\n"
-        + "\n".join(lines)
+        f"intervals, from a bootstrap over {len({*scores.groups.values()})} group(s) of cases. "
+        "With under ten, they are too narrow.\n\n" + "\n".join(lines)
     )
 
 

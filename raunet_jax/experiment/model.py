@@ -73,7 +73,7 @@ class Model:
         plan = self.predictor.members[0].plan
         first = image[0] if isinstance(image, list | tuple) else image
         if not isinstance(first, str | os.PathLike):
-            scan = _as_scan(np.asarray(image), affine, plan.rank)
+            scan = _as_scan(np.asarray(image), affine, plan.rank, plan.channels)
         elif affine is None:
             paths: Any = image if isinstance(image, list | tuple) else [image]
             scan = io.read_image(
@@ -84,7 +84,7 @@ class Model:
         try:
             made = self.predictor(scan, probabilities=probabilities)
         except InputError as error:
-            raise InputError(f"The image: {error}") from error
+            raise InputError(f"The image {error}") from error
         return Segmentation(made.labels, made.probabilities, scan.geometry, self.classes)
 
     def segment_files(
@@ -119,10 +119,13 @@ class Model:
         return len(inputs)
 
 
-def _as_scan(array: np.ndarray, affine: ArrayLike | None, rank: int) -> Scan:
-    if array.ndim not in (rank, rank + 1) or not array.size:
+def _as_scan(array: np.ndarray, affine: ArrayLike | None, rank: int, channels: int) -> Scan:
+    if array.dtype.kind not in "iuf":
+        raise InputError("Give a path or an array of numbers, such as nibabel's get_fdata().")
+    if array.ndim < rank or array.shape[rank:] not in [(), (channels,)] or not array.size:
         raise InputError(
-            f"The array is {array.shape}, but the model takes {rank} axes and channels."
+            f"The array is {array.shape}, but the model takes {rank} axes, and then "
+            f"{channels} channel(s). Leave out any batch axis."
         )
     if rank == 2:
         if array.dtype != np.uint8:

@@ -74,6 +74,8 @@ def evaluate(
         for kind, name in notable_cases(scores).items()
     )
     facts = {"Predictions": str(pred), "Truths": str(truth)}
+    if not sources:
+        facts["Images"] = "not shown; give evaluate their folder with --images"
     write_report(
         folder / REPORT_FILE, "Evaluation", classes, scores=scores, facts=facts, examples=examples
     )

@@ -44,11 +44,14 @@ def from_classes(labels: np.ndarray, geometry: Geometry, classes: ClassTable) ->
 
 
 def _meanings(classes: ClassTable) -> dict[LabelValue, int]:
-    return {
-        str(value).lower() if is_colour(value) else value: number
-        for number, values in [*enumerate(classes.values), (IGNORE, classes.ignore)]
-        for value in values
-    }
+    """A number in quotes means that number, as well as a segment of that name."""
+    meanings: dict[LabelValue, int] = {}
+    for number, values in [*enumerate(classes.values), (IGNORE, classes.ignore)]:
+        for value in values:
+            meanings[str(value).lower() if is_colour(value) else value] = number
+            if isinstance(value, str) and value.isdecimal():
+                meanings.setdefault(int(value), number)
+    return meanings
 
 
 def _written(classes: ClassTable, geometry: Geometry) -> dict[int, LabelValue]:

@@ -15,7 +15,8 @@ from raunet_jax.io.runs import tally
 
 SMEARED = (
     "holds a run of grey levels between its label values, as JPEG, smoothing or linear resampling "
-    "leaves. Export the labels again without loss (PNG or NIfTI), resampled by nearest neighbour"
+    "leaves, or it is an image and no label map. Export the labels again without loss (PNG or "
+    "NIfTI), resampled by nearest neighbour"
 )
 _ROUNDING = 0.25
 _GREY = 0x010101

@@ -15,13 +15,14 @@ from jax import lax
 from raunet_jax.ops.cpu_planar import Padding, planar_conv
 from raunet_jax.ops.cpu_winograd import winograd
 
+_LANES = 8  # Eigen gathers a pixel fast only if its channels fill whole vectors.
 _WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its compilation time.
 
 
 def conv(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> jax.Array:
     """See `ops.conv.conv`."""
     rank, taps = x.ndim - 2, kernel.shape[0]
-    few_pixels = math.prod(x.shape[:-1]) < x.shape[-1]
+    few_pixels = math.prod(x.shape[:-1]) < x.shape[-1] // 2
     if few_pixels or (stride > 1 and taps != stride and taps**rank <= 9):
         return _gathered(x, kernel, stride, padding)
     if stride == 1:
@@ -57,6 +58,9 @@ def _unit_stride(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array
     taps, (cin, cout) = kernel.shape[0], kernel.shape[-2:]
     if taps == 1 and not padding[0][0]:
         return x @ kernel.reshape(cin, cout)
+    if cin > _LANES and (spare := -cin % _LANES):
+        x = jnp.pad(x, [*[(0, 0)] * (x.ndim - 1), (0, spare)])
+        kernel, cin = jnp.pad(kernel, [*[(0, 0)] * (x.ndim - 2), (0, spare), (0, 0)]), cin + spare
     # Under `shard_map`, a custom gradient needs the kernel to vary over the axes that x does.
     kernel = kernel + lax.full_like(x, 0, shape=())
     x, pixels = lax.optimization_barrier(x), x.size // cin

@@ -149,7 +149,7 @@ def hippocampus(args: Namespace) -> Iterator:
     """The whole command, to its end."""
     yield
     run = args.folder / "hippocampus"
-    command = [sys.executable, "-m", "raunet_jax.train", "--config", "hippocampus_cpu"]
+    command = [sys.executable, "-m", "raunet_jax.train", "--config", "hippocampus_quick"]
     command += ["--workdir", run, "--set", f"data.root={args.hippocampus}"]
     subprocess.run([*command, *["train.steps=2"] * args.small], check=True, capture_output=True)
     *_, (step, dice) = read_metrics(epath.Path(run))["validation/score"].items()

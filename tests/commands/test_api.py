@@ -24,7 +24,7 @@ def test_a_path_and_an_array_give_the_mask_that_predict_writes(volumes, frames, 
     model, path = api.open_model(frames / "run"), frames / "data/v1/images/0.png"
     pixels = np.array(Image.open(path))
     np.testing.assert_array_equal(model.segment(pixels).labels, model.segment(path).labels)
-    for wrong, message in [(pixels / 255, "must be uint8"), (pixels.T, "channels")]:
+    for wrong, message in [(pixels / 255, "must be uint8"), (pixels.T, "3 channel")]:
         with pytest.raises(api.InputError, match=message):
             model.segment(wrong)
 

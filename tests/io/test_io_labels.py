@@ -168,3 +168,12 @@ def test_maps_larger_than_a_slab_in_any_memory_layout():
         values = io.array_values(labels, Geometry(labels.shape, np.eye(4)), "m")
         assert values.counts() == dict(enumerate(np.bincount(blocks.ravel()) * 1000))
         assert np.array_equal(io.to_classes(values, table(2, 1, 0)), 2 - labels)
+
+
+def test_a_number_in_quotes_is_that_number(tmp_path):
+    Image.fromarray(np.uint8([[0, 255]])).save(tmp_path / "mask.png")
+    classes = ClassTable(("background", "tool"), (("0",), ("255",)))
+    labels, grid = io.read_labels(tmp_path / "mask.png", classes)
+    io.write_mask(tmp_path / "out.png", labels, grid, classes)
+    assert labels.tolist() == [[0, 1]]
+    assert np.array(Image.open(tmp_path / "out.png")).tolist() == [[0, 255]]

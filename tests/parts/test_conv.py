@@ -48,6 +48,13 @@ def test_conv_and_its_gradients_match_xla(shape, taps, stride, padding):
     )
 
 
+def test_channels_that_fill_no_whole_vector_match_xla():
+    x, kernel = normal(2, 5, 6, 11), normal(3, 3, 11, 4, seed=1)
+    assert_same(
+        lambda x, k: ops.conv(x, k, padding=1), lambda x, k: ops.xla_conv(x, k, 1, 1), x, kernel
+    )
+
+
 @pytest.mark.parametrize(
     ("shape", "padding"), [((2, 13, 9), 1), ((1, 12, 9), 0), ((2, 7, 6, 5), 1)]
 )
