@@ -3,6 +3,7 @@
 import json
 import os
 
+import flax.linen as nn
 import jax
 import numpy as np
 
@@ -77,9 +78,14 @@ def read_metrics(run):
     return list(rows.values())
 
 
-def narrow_stages():
-    """A ResNet of one narrow block a stage, which compiles quickly, unless RAUNET_FULL is set."""
-    return resnet.STAGES if "RAUNET_FULL" in os.environ else ((8, 1), (16, 1), (16, 1), (32, 1))
+def simplify_raunet(patch):
+    """Unless RAUNET_FULL is set: one narrow block a stage, which compiles quickly, and a ReLU with
+    a rounded corner. Among a million activations, rounding puts one on the other side of a sharp
+    corner now and then, and that changes the gradient by far more than rounding does.
+    """
+    if "RAUNET_FULL" not in os.environ:
+        patch(resnet, "STAGES", ((8, 1), (16, 1), (16, 1), (32, 1)))
+        patch(nn, "relu", lambda x: jax.nn.squareplus(x, 1e-3))
 
 
 def random_variables(model, *inputs):

@@ -108,7 +108,8 @@ def _fit(
     optimiser = make_optimiser(config.optimiser, schedule)
     begin = functools.partial(initial_state, optimiser=optimiser, average=average is not None)
     if last:
-        parts.check_fit(last[1]["variables"], folder)
+        if config.model.name == "own":
+            parts.check_fit(last[1]["variables"], folder)
         state = fill(jax.eval_shape(begin, last[1]["variables"]), last[1])
     else:
         state = begin(initial_variables(parts))

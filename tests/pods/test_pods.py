@@ -15,7 +15,7 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from samples import narrow_stages, read_metrics, save_config, write_frames, write_volumes
+from samples import read_metrics, save_config, simplify_raunet, write_frames, write_volumes
 
 from raunet_jax.checkpoint import flatten
 from raunet_jax.config import load_config
@@ -111,7 +111,8 @@ def task(request, tmp_path_factory):
     task = Task(folder, config)
     task.run("one", 1, record=str(folder / "one.samples"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("raunet_jax.models.resnet.STAGES", narrow_stages())
+        if request.param == "raunet":
+            simplify_raunet(patch.setattr)
         task.resume_here("unbroken")
         yield task
     shutil.rmtree(folder)
@@ -203,7 +204,7 @@ def test_a_lasting_nan_stops_the_run_and_names_the_cases(task):
 )
 def test_a_failing_disk_ends_the_run(task, fault, message):
     task.copy("one", fault)
-    output = task.run(fault, 4, options=["train.log_every=99"], status=1, **{fault: 3})
+    output = task.run(fault, 99, options=["train.log_every=99"], status=1, **{fault: 3})
     assert message in output.splitlines()[-1]
     assert task.steps(fault) == [1]
     task.assert_predicts(fault)

@@ -8,6 +8,7 @@
 - `reader_dies`: reading the batch of that step fails.
 """
 
+import gc
 import hashlib
 import json
 import os
@@ -19,12 +20,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from samples import narrow_stages
+from samples import simplify_raunet
 
 from raunet_jax.__main__ import main
+from raunet_jax.config import load_config
 from raunet_jax.data import sampling
 from raunet_jax.experiment import run
-from raunet_jax.models import resnet
 
 plan, arguments = json.loads(sys.argv[1]), sys.argv[2:]
 checkpoints = Path(arguments[arguments.index("--workdir") + 1], "checkpoints")
@@ -63,7 +64,10 @@ def watched(stream, size, places, steps):
         yield batch
 
 
-run.batches, sampling.read_batch, resnet.STAGES = watched, failing_read, narrow_stages()
+run.batches, sampling.read_batch = watched, failing_read
+if load_config(arguments[1]).model.name == "raunet":
+    simplify_raunet(setattr)
+gc.disable()  # Tracing makes many objects, and this process is short.
 if "kill_saving" in plan:
     threading.Thread(target=kill_while_saving, daemon=True).start()
 sys.exit(main(["train", *arguments]))
