@@ -139,7 +139,7 @@ def _term(labels: jax.Array, classes: jax.Array, count: jax.Array, term: _Axis) 
     zero = lax.full_like(labels, 0, jnp.float32, tuple(len(matrix) for matrix in term.fine))
     kl, p, q = lax.fori_loop(0, count, add_class, (zero, zero, zero))
     background = jnp.maximum(1 - p, _ROUNDING), jnp.maximum(1 - q, _ROUNDING)
-    return separable(kl + _divergence(*background, q - p), term.spread)
+    return kl + _divergence(*background, q - p)
 
 
 @functools.partial(jax.jit, static_argnames="shape")
@@ -150,10 +150,16 @@ def _sum_terms(
     terms: list[list[_Axis]],
     shape: tuple[int, ...],
 ) -> jax.Array:
+    each = [_Axis(*zip(*axes, strict=True)) for axes in terms]
+    wide = [term for term in each if tuple(map(len, term.spread)) == shape]
     total = jnp.zeros(shape, jnp.float32)
-    for axes in terms:
-        term = _Axis(*zip(*axes, strict=True))
-        part = _term(labels, classes, count, term)
-        part += lax.dynamic_slice(total, term.start, part.shape)
-        total = lax.dynamic_update_slice(total, part, term.start)
+    if wide:  # One product along the first axis adds these up, so that none is stored at full size.
+        planes = [separable(_term(labels, classes, count, t), t.spread[1:]) for t in wide]
+        matrix = jnp.hstack([term.spread[0] for term in wide])
+        total = jnp.tensordot(matrix, jnp.concatenate(planes), 1, precision="highest")
+    for term in each:
+        if tuple(map(len, term.spread)) != shape:
+            part = separable(_term(labels, classes, count, term), term.spread)
+            part += lax.dynamic_slice(total, term.start, part.shape)
+            total = lax.dynamic_update_slice(total, part, term.start)
     return total

@@ -30,7 +30,13 @@ def gaussian_matrix(sigma: float, size: int, source: int, target: int) -> np.nda
 
 
 def separable(x: jax.Array, matrices: Sequence[jax.Array]) -> jax.Array:
-    """Applies one `[new, old]` matrix along each axis of `x`."""
-    for matrix in reversed(matrices):
-        x = jnp.tensordot(matrix, x, (1, x.ndim - 1), precision="highest")
+    """Applies one `[new, old]` matrix along each of the last axes of `x`, without transposing."""
+    for axis, matrix in reversed(list(enumerate(matrices, x.ndim - len(matrices)))):
+        before, after = x.shape[:axis], x.shape[axis + 1 :]
+        if after:
+            columns = x.reshape(math.prod(before), -1, math.prod(after))
+            stacked = jnp.broadcast_to(matrix, (len(columns), *matrix.shape))
+            x = jnp.matmul(stacked, columns, precision="highest").reshape(*before, -1, *after)
+        else:
+            x = jnp.matmul(x, matrix.T, precision="highest")
     return x
