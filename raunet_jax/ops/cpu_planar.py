@@ -9,10 +9,22 @@ from jax import lax
 Padding = tuple[tuple[int, int], ...]
 _Pair = tuple[jax.Array, jax.Array]
 
+_FEW_OUTPUTS = 16
 _BLOCK_PIXELS = 1024  # Few enough that a block and its shifted copies stay in the cache.
 
 
 def correlate(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """Eigen copies a pixel for each tap. With few outputs, that costs more than the products.
+
+    Each column of the kernel then gets outputs of its own, which are shifted and added.
+    """
+    kh, kw, cin, cout = kernel.shape
+    if kw > 1 and cout <= _FEW_OUTPUTS and cin > cout:
+        y = correlate(x, kernel.swapaxes(1, 2).reshape(kh, 1, cin, kw * cout), padding)
+        width = y.shape[2] - kw + 1
+        return functools.reduce(
+            jnp.add, (y[:, :, i : i + width, i * cout : (i + 1) * cout] for i in range(kw))
+        )
     layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
 
