@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 
 from raunet_jax.errors import InputError, RunError, Stopped
+from raunet_jax.ops.process import restart_with_huge_pages
 
 _OUT_OF_MEMORY = (
     "error: out of memory. To train, lower train.batch_size or patches.size, or set "
@@ -80,6 +81,7 @@ def join_hosts(args: argparse.Namespace) -> None:
 
 def execute(run: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
     """Runs a command, and returns its exit status."""
+    restart_with_huge_pages()
     _mute_unfinished_transfers()
     try:
         run(args)

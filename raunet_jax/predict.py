@@ -35,9 +35,7 @@ def run(args: argparse.Namespace) -> None:
     cli.join_hosts(args)
 
     from raunet_jax.experiment.trained import open_model
-    from raunet_jax.ops import process
 
-    process.keep_freed_memory()
     model = open_model(*args.model, checkpoint=args.checkpoint, overrides=args.set)
     done = model.segment_files(
         args.input,

@@ -26,7 +26,7 @@ from raunet_jax.experiment.reporting import report_run
 from raunet_jax.experiment.survey import CheckedData, check_data
 from raunet_jax.experiment.validation import Validator
 from raunet_jax.experiment.weights import initial_variables, read_best
-from raunet_jax.ops import process
+from raunet_jax.ops.compiler import cache_compilations
 from raunet_jax.parallel import AXIS, DataParallel, gather, on_first_host
 from raunet_jax.progress import console
 from raunet_jax.training.loop import fit, last_checkpoints
@@ -57,8 +57,7 @@ def train(
     own = {"model={name: own}": network, "loss.name=own": loss}
     overrides = [*overrides, *(key for key, part in own.items() if part is not None)]
     config = load_config(config, overrides)
-    process.cache_compilations()
-    process.keep_freed_memory()
+    cache_compilations()
     folder = epath.Path(workdir).expanduser()
     devices = DataParallel(config.train.parallel, config.train.batch_size)
     begun_run(folder, config)  # So that a wrong folder is refused before the data is read.

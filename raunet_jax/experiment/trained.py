@@ -13,7 +13,7 @@ from raunet_jax.experiment.parts import Parts
 from raunet_jax.experiment.survey import rank_problems
 from raunet_jax.experiment.weights import Which, trained_variables
 from raunet_jax.inference.predictor import Predictor
-from raunet_jax.ops import process
+from raunet_jax.ops.compiler import cache_compilations
 
 _ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=")
 
@@ -30,7 +30,7 @@ def open_model(
       overrides: settings of the `predict` section, such as `predict.mirror=true`.
       network: your own, if it was trained with one.
     """
-    process.cache_compilations()
+    cache_compilations()
     if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
         raise InputError(
             f"--set {fixed[0]}: only predict.*, preprocess.check_scale and train.precision can "

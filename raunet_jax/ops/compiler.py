@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import platformdirs
 from jax import lax
 
 T = TypeVar("T")
@@ -42,3 +43,11 @@ def materialise(tree: T) -> T:
 def concatenate(parts: Sequence[jax.Array]) -> jax.Array:
     """Joins channels. Of stored arrays, that is a plain copy."""
     return jnp.concatenate([materialise(part) for part in parts], -1)
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs on disk, unless JAX has been told where to already."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        folder = platformdirs.user_cache_path("raunet_jax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,26 +1,21 @@
-"""Settings of the whole process that make it faster. `api` applies them; imports never do."""
+"""Huge pages, which glibc can be asked for only when a process starts.
 
-import ctypes
-import platform
+On a CPU, XLA maps a program's buffers afresh at each call, and in small pages that can take a third
+of its time. Having glibc keep freed memory is as fast, but it then holds several copies of them.
+"""
 
-import jax
-import platformdirs
+import os
+import re
+import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-
-
-def cache_compilations() -> None:
-    """Keeps compiled programs on disk, unless JAX has been told where to already."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = platformdirs.user_cache_path("raunet_jax") / "compiled"
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+HUGE_PAGES = "glibc.malloc.hugetlb=1"
 
 
-def keep_freed_memory() -> None:
-    """Has glibc reuse freed pages. Otherwise a CPU faults in every step's buffers afresh."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, -1)
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_ARENA_MAX, 1)
+def restart_with_huge_pages() -> None:
+    """Begins the process again, if it is one of our commands and has made no choice of its own."""
+    words, tunables = sys.orig_argv[1:], os.environ.get("GLIBC_TUNABLES", "")
+    launcher = " ".join(words[: len(sys.orig_argv) - len(sys.argv)])
+    ours = re.fullmatch(r"(-u )?(-m raunet_jax\S*|[^-].*/raunet)", launcher)
+    if ours and sys.platform == "linux" and "hugetlb" not in tunables:
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:{HUGE_PAGES}".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *words])

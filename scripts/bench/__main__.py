@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench import latency
 from bench.harness import Side, Timing
+from raunet_jax.ops.process import HUGE_PAGES
 
 # For each row: its title, the input that it needs, our work and its peers' work, and the repeats.
 ROWS = {
@@ -16,10 +17,10 @@ ROWS = {
     "raunet_recipe": ("RAUNet recipe, with its input", "frames", "raunet_recipe", 3),
     "resunet_recipe": ("Res. U-Net recipe, with its input", "ct", "resunet_recipe", 3),
     "augment": ("12 rotated patches of 67^3", "ct", "augment", 9),
-    "ct": ("512x512x300 CT, file to file", "ct_model", "predict_ct", 2),
-    "video": ("1080p video, file to masks", "video_model", "predict_video", 2),
-    "entropy": ("Entropy map", "kidneys", "entropy", 2),
-    "scores": ("Overlap and surface scores", "kidneys", "scores", 2),
+    "ct": ("512x512x300 CT, file to file", "ct_model", "predict_ct", 3),
+    "video": ("1080p video, file to masks", "video_model", "predict_video", 3),
+    "entropy": ("Entropy map", "kidneys", "entropy", 3),
+    "scores": ("Overlap and surface scores", "kidneys", "scores", 3),
     "hippocampus": ("Time to Dice 0.881", None, "hippocampus", 0),
 }
 
@@ -35,10 +36,10 @@ def main() -> None:
         parser.error("the row hippocampus needs --hippocampus FOLDER")
 
     with tempfile.TemporaryDirectory() as scratch:
-        # Both sides get glibc's setting from `ops.process`, and neither gets a warm cache.
-        os.environ |= {"MALLOC_TRIM_THRESHOLD_": str(2**62), "MALLOC_MMAP_MAX_": "0"}
-        os.environ |= {"MALLOC_ARENA_MAX": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        # Both sides get the huge pages that our commands use, and neither gets a warm cache.
         os.environ |= {
+            "GLIBC_TUNABLES": HUGE_PAGES,
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "XDG_CACHE_HOME": f"{scratch}/cache",
             "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/torch",
         }
@@ -70,8 +71,8 @@ def compare(args: argparse.Namespace, title: str, needs: str | None, work: str, 
     timings = list(zip(*later or [first], strict=True))
     medians = [statistics.median(t.seconds for t in each) for each in timings]
     cells = map(_cell, first, timings, medians)
-    missed = any("missed" in str(each.note) for each in first)
-    ratio = "-" if missed else f"{medians[1] / medians[0]:.2f}x"
+    we_missed, they_missed = ("missed" in str(each.note) for each in first)
+    ratio = "-" if we_missed else f"{'over ' * they_missed}{medians[1] / medians[0]:.2f}x"
     print(f"| {title} | {' | '.join(cells)} | {ratio} |", flush=True)
 
 

@@ -1,6 +1,7 @@
 """What has no peer: how soon whole commands answer."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -41,7 +42,6 @@ def report(args: Namespace) -> None:
             args.folder / "ct/0/ct.nii.gz",
             "--planning",
         ],
-        "`train`, resumed for one step": ["train", "--workdir", run, "--set", "train.steps=121"],
         "`export`": ["export", "--model", run, "--output", args.folder / "latency_bundle"],
     }
     print("\n| command | seconds |\n|---|---|")
@@ -55,6 +55,9 @@ def report(args: Namespace) -> None:
     times = {row["step"]: 10 * row["seconds_per_step"] for row in rows if "loss" in row}
     for title, steps in {"nothing": (40, 100), "a checkpoint": (50, 110)}.items():
         print(f"| ten of its steps, after {title} | {sum(times[s] for s in steps) / 2:.2f} |")
+    shutil.rmtree(run / "checkpoints/120")
+    seconds = _time("-m", "raunet_jax", "train", "--workdir", run)
+    print(f"| `train`, resumed for its last 20 steps and a validation | {seconds:.2f} |")
 
 
 def _time(*words: object, fails: bool = False) -> float:
