@@ -1,5 +1,6 @@
 """Augmentation on the device: from a box that the host cut out to a patch to train on."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -39,18 +40,14 @@ class Augmenter:
         return tuple(np.ceil(2 * (reach + s.shift * np.array(self.patch)) + 3).astype(int).tolist())
 
     def __call__(self, batch: Mapping[str, jax.Array]) -> Patches:
-        return jax.vmap(self._sample)(batch)
-
-    def _sample(self, sample: Mapping[str, jax.Array]) -> Patches:
-        key = jax.random.fold_in(jax.random.key(sample["seed"]), sample["index"])
-        spatial, intensity = jax.random.split(key)
-        points = self._points(spatial, sample["centre"])
-        image, labels, weights = warp(
-            sample["image"], sample["labels"], sample.get("weights"), points
-        )
+        spatial, intensity = jax.vmap(_keys)(batch["seed"], batch["index"]).T
+        points = jax.vmap(self._points)(spatial, batch["centre"])
+        image, labels, weights = warp(batch["image"], batch["labels"], batch.get("weights"), points)
         if self.settings.intensity_share:
-            changed = _change_intensity(intensity, image, self.settings)
-            image = jnp.where(labels[..., None] == IGNORE, image, changed)
+            change = functools.partial(_change_intensity, s=self.settings)
+            image = jnp.where(
+                labels[..., None] == IGNORE, image, jax.vmap(change)(intensity, image)
+            )
         return image, labels, weights
 
     def _points(self, key: jax.Array, centre: jax.Array) -> list[jax.Array]:
@@ -68,6 +65,10 @@ class Augmenter:
             *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
         )
         return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+
+
+def _keys(seed: jax.Array, index: jax.Array) -> jax.Array:
+    return jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
 
 
 def _rotation(angle: jax.Array, draws: jax.Array, rank: int) -> jax.Array:

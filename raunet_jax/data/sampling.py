@@ -109,6 +109,8 @@ def _cut(case: PreparedCase, centre: np.ndarray, size: np.ndarray) -> Batch:
     for part, fill in _FILL.items():
         if part in case.files:
             cut = case.open(part)[region]
-            sample[part] = np.full((*size, *cut.shape[len(size) :]), fill, cut.dtype)
-            sample[part][*map(slice, cut.shape)] = cut
+            sample[part], shape = cut, (*size, *cut.shape[len(size) :])
+            if cut.shape != shape:
+                sample[part] = np.full(shape, fill, cut.dtype)
+                sample[part][*map(slice, cut.shape)] = cut
     return sample

@@ -1,10 +1,11 @@
-"""Sampling an image, its labels and its weights at the same points, on the device."""
+"""Sampling images, their labels and their weights at the same points, on the device."""
 
 import itertools
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from raunet_jax.classes import IGNORE
 
@@ -12,16 +13,18 @@ from raunet_jax.classes import IGNORE
 def warp(
     image: jax.Array, labels: jax.Array, weights: jax.Array | None, points: Sequence[jax.Array]
 ) -> tuple[jax.Array, jax.Array, jax.Array | None]:
-    """Interpolates linearly at `points`, one array of coordinates per axis.
+    """Interpolates a batch linearly at `points`, one array `[batch, *patch]` per spatial axis.
 
     A point gets the label that has the most weight among its neighbours, which keeps outlines
     smooth. Outside the arrays, labels are `IGNORE` and the rest is 0.
     """
     lows = [jnp.floor(p) for p in points]
+    # Under `vmap`, XLA would store a pair of indices for each neighbour of each point.
+    sample = lax.broadcasted_iota(jnp.int32, lows[0].shape, 0)
     indices, shares, insides = [], [], []
     for corner in itertools.product((0, 1), repeat=len(points)):
-        index, share, inside = jnp.int32(0), jnp.float32(1), jnp.bool_(True)
-        for p, low, upper, size in zip(points, lows, corner, labels.shape, strict=True):
+        index, share, inside = sample, jnp.float32(1), jnp.bool_(True)
+        for p, low, upper, size in zip(points, lows, corner, labels.shape[1:], strict=True):
             cell = low.astype(jnp.int32) + upper
             index = index * size + jnp.clip(cell, 0, size - 1)
             share *= p - low if upper else 1 - (p - low)

@@ -1,12 +1,10 @@
 """The peers' side of each row, with their best settings. See `harness.Side`."""
 
-import ctypes
 import importlib.util
 import itertools
 import json
 import math
 import os
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -25,9 +23,6 @@ from bench import sizes, twins
 from bench.sizes import Sizes
 
 warnings.simplefilter("ignore")
-if sys.platform == "linux":  # PyTorch is faster still if glibc never maps or returns a buffer.
-    for option, value in {-1: -1, -4: 0}.items():  # M_TRIM_THRESHOLD and M_MMAP_MAX
-        ctypes.CDLL(None).mallopt(option, value)
 torch.backends.cudnn.benchmark = True
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}

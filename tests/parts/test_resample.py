@@ -66,7 +66,8 @@ def test_warp_matches_scipy():
         x = np.float64(x)
         return ndimage.map_coordinates(x, points, order=1, mode="grid-constant", cval=outside)
 
-    moved, marks, weights = warp(image, labels, image[..., 0] * 2, list(points))
+    batch = (np.stack([0 * each, each]) for each in (image, labels, image[..., 0] * 2))
+    moved, marks, weights = (each[1] for each in warp(*batch, list(np.stack([points] * 2, 1))))
     np.testing.assert_allclose(moved[:, 0], linear(image[..., 0]), atol=1e-5)
     np.testing.assert_allclose(weights, 2 * moved[:, 0], atol=1e-5)
     votes = [*(linear(labels == c) for c in range(3)), linear(labels * 0, outside=1)]
