@@ -4,27 +4,32 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 Padding = tuple[tuple[int, int], ...]
 _Pair = tuple[jax.Array, jax.Array]
 
-_FEW_OUTPUTS = 16
+_FEW_PRODUCTS, _FEW_OUTPUTS = 27, 16
 _BLOCK_PIXELS = 1024  # Few enough that a block and its shifted copies stay in the cache.
 
 
 def correlate(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
-    """Eigen copies a pixel for each tap. With few outputs, that costs more than the products.
-
-    Each column of the kernel then gets outputs of its own, which are shifted and added.
-    """
+    """Eigen copies a pixel for each tap, which pays only if there are channels enough."""
     kh, kw, cin, cout = kernel.shape
-    if kw > 1 and cout <= _FEW_OUTPUTS and cin > cout:
+    if kh * kw * cin <= _FEW_PRODUCTS and x.dtype == jnp.float32:
+        x = lax.optimization_barrier(jnp.pad(x, ((0, 0), *padding, (0, 0))))
+        height, width = x.shape[1] - kh + 1, x.shape[2] - kw + 1
+        terms = (
+            x[:, i : i + height, j : j + width, c, None] * kernel[i, j, c]
+            for i, j, c in np.ndindex(kh, kw, cin)
+        )
+        return functools.reduce(jnp.add, terms)
+    if kw > 1 and cout <= _FEW_OUTPUTS and cin > cout:  # Each column gets outputs of its own.
         y = correlate(x, kernel.swapaxes(1, 2).reshape(kh, 1, cin, kw * cout), padding)
         width = y.shape[2] - kw + 1
-        return functools.reduce(
-            jnp.add, (y[:, :, i : i + width, i * cout : (i + 1) * cout] for i in range(kw))
-        )
+        terms = (y[:, :, j : j + width, j * cout : (j + 1) * cout] for j in range(kw))
+        return functools.reduce(jnp.add, terms)
     layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
 

@@ -38,8 +38,9 @@ def assert_same(ours, theirs, x, kernel):
         ((1, 7, 6, 5), 3, 2, 1),
     ],
 )
-def test_conv_and_its_gradients_match_xla(shape, taps, stride, padding):
-    x, kernel = normal(*shape, 3), normal(*[taps] * (len(shape) - 1), 3, 5, seed=1)
+@pytest.mark.parametrize(("cin", "cout"), [(3, 5), (8, 20)])
+def test_conv_and_its_gradients_match_xla(shape, taps, stride, padding, cin, cout):
+    x, kernel = normal(*shape, cin), normal(*[taps] * (len(shape) - 1), cin, cout, seed=1)
     assert_same(
         lambda x, k: ops.conv(x, k, stride=stride, padding=padding),
         lambda x, k: ops.xla_conv(x, k, stride, padding),
