@@ -23,6 +23,11 @@ ROWS = {
     "scores": ("Overlap and surface scores", "kidneys", "scores", 3),
     "hippocampus": ("Time to Dice 0.881", None, "hippocampus", 0),
 }
+_KEEP_FREED = {
+    "MALLOC_TRIM_THRESHOLD_": str(2**62),
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 def main() -> None:
@@ -36,9 +41,10 @@ def main() -> None:
         parser.error("the row hippocampus needs --hippocampus FOLDER")
 
     with tempfile.TemporaryDirectory() as scratch:
-        # Both sides get the huge pages that our commands use, and neither gets a warm cache.
+        # Both sides get huge pages and keep them between turns. Neither gets a warm cache.
         os.environ |= {
             "GLIBC_TUNABLES": HUGE_PAGES,
+            **_KEEP_FREED,
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "XDG_CACHE_HOME": f"{scratch}/cache",
             "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/torch",
@@ -58,6 +64,8 @@ def main() -> None:
             if row in ROWS:
                 compare(args, *ROWS[row])
         if "latency" in rows:
+            for name in _KEEP_FREED:  # Commands are timed as users run them.
+                del os.environ[name]
             latency.report(args)
 
 
