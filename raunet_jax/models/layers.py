@@ -1,6 +1,8 @@
 """Layers of any rank that the networks share."""
 
-from typing import TypeVar
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import flax.linen as nn
 import jax
@@ -26,6 +28,7 @@ class Conv(nn.Module):
     padding: int | None = None
     transposed: bool = False
     use_bias: bool = True
+    bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -36,8 +39,18 @@ class Conv(nn.Module):
         apply = conv_transpose if self.transposed else conv
         y = apply(x, kernel, stride=self.stride, padding=padding)
         if self.use_bias:
-            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+            y += self.param("bias", self.bias_init, (self.features,)).astype(x.dtype)
         return y
+
+
+def mostly_background(key: jax.Array, shape: Sequence[int], dtype: Any = jnp.float32) -> jax.Array:
+    """A bias for logits under which class 0 starts out with a probability of 95%.
+
+    From zeros, a head without batch norm turns all its units to finding the background. They are
+    then all off on an instrument, whose probability stays near that of the bias alone.
+    """
+    (classes,) = shape
+    return jnp.zeros(shape, dtype).at[0].set(math.log(19 * max(classes - 1, 1)))
 
 
 class BatchNorm(nn.Module):

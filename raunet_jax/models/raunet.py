@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from raunet_jax.models.attention import Attention, join
-from raunet_jax.models.layers import Conv, ConvBlock, rematerialised
+from raunet_jax.models.layers import Conv, ConvBlock, mostly_background, rematerialised
 from raunet_jax.models.resnet import ResNet34
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
 
@@ -63,5 +63,5 @@ class RAUNet(nn.Module):
 
         x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))
         x = nn.relu(Conv(32, 3, padding=0, name="head_conv")(x))
-        logits = Conv(self.num_classes, 2, padding=1, name="logits")(x)
+        logits = Conv(self.num_classes, 2, padding=1, bias_init=mostly_background, name="logits")(x)
         return crop(logits, images.shape[1:-1]).astype(jnp.float32)

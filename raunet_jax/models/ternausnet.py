@@ -5,7 +5,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.layers import Conv, rematerialised
+from raunet_jax.models.layers import Conv, mostly_background, rematerialised
 from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple
 
@@ -61,5 +61,5 @@ class TernausNet(nn.Module):
         for i, (widths, low) in enumerate(zip(_DECODER, reversed(skips), strict=True)):
             x = concatenate([up(*widths, name=f"decoder{i}")(x, train), low])
         x = nn.relu(Conv(32, 3, name="head")(x))
-        logits = Conv(self.num_classes, 1, name="logits")(x)
+        logits = Conv(self.num_classes, 1, bias_init=mostly_background, name="logits")(x)
         return crop(logits, images.shape[1:-1]).astype(jnp.float32)

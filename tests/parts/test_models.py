@@ -186,3 +186,12 @@ def test_remat_and_bfloat16_keep_the_gradient():
     plain = gradient(False, np.float32)
     np.testing.assert_allclose(gradient(True, np.float32), plain, atol=1e-5)
     assert np.linalg.norm(gradient(False, jnp.bfloat16) - plain) < 0.1 * np.linalg.norm(plain)
+
+
+@pytest.mark.parametrize("model", [RAUNet(2), RAUNet(11), TernausNet(3)])
+def test_a_head_without_batch_norm_starts_out_at_the_background(model):
+    def bias(key):
+        return model.init(key, jnp.zeros((1, 32, 32, 3)))["params"]["logits"]["bias"]
+
+    shares = jax.nn.softmax(jax.jit(bias)(jax.random.key(0)))
+    np.testing.assert_allclose(shares[1:], 0.05 / (model.num_classes - 1), rtol=1e-5)
