@@ -150,16 +150,18 @@ def _sum_terms(
     terms: list[list[_Axis]],
     shape: tuple[int, ...],
 ) -> jax.Array:
-    each = [_Axis(*zip(*axes, strict=True)) for axes in terms]
-    wide = [term for term in each if tuple(map(len, term.spread)) == shape]
+    wide: list[_Axis] = []
+    narrow: list[_Axis] = []
+    for axes in terms:
+        term = _Axis(*zip(*axes, strict=True))
+        (wide if tuple(map(len, term.spread)) == shape else narrow).append(term)
     total = jnp.zeros(shape, jnp.float32)
     if wide:  # One product along the first axis adds these up, so that none is stored at full size.
         planes = [separable(_term(labels, classes, count, t), t.spread[1:]) for t in wide]
         matrix = jnp.hstack([term.spread[0] for term in wide])
         total = jnp.tensordot(matrix, jnp.concatenate(planes), 1, precision="highest")
-    for term in each:
-        if tuple(map(len, term.spread)) != shape:
-            part = separable(_term(labels, classes, count, term), term.spread)
-            part += lax.dynamic_slice(total, term.start, part.shape)
-            total = lax.dynamic_update_slice(total, part, term.start)
+    for term in narrow:
+        part = separable(_term(labels, classes, count, term), term.spread)
+        part += lax.dynamic_slice(total, term.start, part.shape)
+        total = lax.dynamic_update_slice(total, part, term.start)
     return total

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from raunet_jax.ops.compiler import materialise
+
 Padding = tuple[tuple[int, int], ...]
 _Pair = tuple[jax.Array, jax.Array]
 
@@ -18,7 +20,7 @@ def correlate(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
     """Eigen copies a pixel for each tap, which pays only if there are channels enough."""
     kh, kw, cin, cout = kernel.shape
     if kh * kw * cin <= _FEW_PRODUCTS and x.dtype == jnp.float32:
-        x = lax.optimization_barrier(jnp.pad(x, ((0, 0), *padding, (0, 0))))
+        x = materialise(jnp.pad(x, ((0, 0), *padding, (0, 0))))
         height, width = x.shape[1] - kh + 1, x.shape[2] - kw + 1
         terms = (
             x[:, i : i + height, j : j + width, c, None] * kernel[i, j, c]
