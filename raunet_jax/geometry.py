@@ -3,12 +3,9 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from nibabel import orientations
-
-A = TypeVar("A")
 
 _RAS = orientations.axcodes2ornt("RAS")
 _TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, 1, 2.3], [-1, 0, 4.9], [-2.3, -4.9, 0]])
@@ -23,7 +20,7 @@ def _orientation(affine: np.ndarray) -> np.ndarray:
     return np.column_stack([nearest, np.where(cosines[nearest, axes] < 0, -1, 1)])
 
 
-def reverse_axes(array: A, rank: int) -> A:
+def reverse_axes[A](array: A, rank: int) -> A:
     """Between canonical order and that of `Geometry.to_slices`. For a frame they are the same."""
     return array.swapaxes(0, 2) if rank == 3 else array  # type: ignore[attr-defined]
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -11,8 +11,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from raunet_jax.errors import InputError
 from raunet_jax.ops.compiler import jit
-
-T = TypeVar("T")
 
 AXIS = "batch"
 """The name of the axis over which a step's batch is split."""
@@ -48,7 +46,7 @@ def gather(value: Any) -> list[Any]:
     return [json.loads(row.tobytes()) for row in multihost_utils.process_allgather(padded)]
 
 
-def on_first_host(work: Callable[[], T]) -> T:
+def on_first_host[T](work: Callable[[], T]) -> T:
     """Runs `work` once. Every host gets its result, which must suit JSON, or its `InputError`."""
     outcome: dict[str, Any] = {}
     if is_first_host():
@@ -62,7 +60,7 @@ def on_first_host(work: Callable[[], T]) -> T:
     return outcome["result"]
 
 
-def map_across_hosts(work: Callable[[Sequence[T]], list[Any]], items: Sequence[T]) -> list[Any]:
+def map_across_hosts[T](work: Callable[[Sequence[T]], list[Any]], items: Sequence[T]) -> list[Any]:
     """Gives each host's `work` a share of `items`, and all hosts every result, in order."""
     hosts = jax.process_count()
     shares = gather(work(items[jax.process_index() :: hosts]))

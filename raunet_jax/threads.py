@@ -5,12 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from raunet_jax.progress import progress_bar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def usable_cores() -> int:
@@ -18,7 +14,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int = 8) -> Generator[R]:
+def map_ahead[T, R](work: Callable[[T], R], items: Iterable[T], threads: int = 8) -> Generator[R]:
     """`map`, with up to `threads` calls under way. It reads `items` only as far as that needs."""
     threads = min(threads, usable_cores())
     pending: collections.deque[Future[R]] = collections.deque()
@@ -33,7 +29,9 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int = 8) -> G
             pool.shutdown(cancel_futures=True)
 
 
-def map_cases(work: Callable[[T], R], cases: Sequence[T], title: str, threads: int = 8) -> list[R]:
+def map_cases[T, R](
+    work: Callable[[T], R], cases: Sequence[T], title: str, threads: int = 8
+) -> list[R]:
     """`work` of each case, in order, with a progress bar. Each thread may hold a whole scan."""
     results = []
     with progress_bar(title, len(cases)) as advance:

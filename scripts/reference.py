@@ -1,5 +1,6 @@
 """Prints docs/config.md from the schema: python scripts/reference.py > docs/config.md"""
 
+import inspect
 import itertools
 import json
 import typing
@@ -38,7 +39,7 @@ def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
     """A table of the section's keys, then those of its sub-sections."""
     names = typing.get_args(section.model_fields["name"].annotation) if prefix == "model." else ()
     title = ": ".join([f"`{prefix[:-1]}`", *names]) if prefix else "Top level"
-    yield f"\n## {title}\n\n{section.__doc__}\n"
+    yield f"\n## {title}\n\n{inspect.getdoc(section)}\n"
     yield "| key | default | meaning |\n|---|---|---|"
     below = []
     for key, field in section.model_fields.items():

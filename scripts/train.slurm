@@ -1,5 +1,6 @@
 #!/bin/bash
 # One process per GPU. Not yet run on a real cluster.
+# Activate the package's environment first, or set RAUNET_PYTHON to its Python.
 # Usage: sbatch scripts/train.slurm --config kits23 --workdir RUN --set data.root=... train.batch_size=8
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
@@ -10,4 +11,4 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-srun --kill-on-bad-exit=0 python -m raunet_jax.train --distributed "$@"
+srun --kill-on-bad-exit=0 "${RAUNET_PYTHON:-python}" -m raunet_jax.train --distributed "$@"

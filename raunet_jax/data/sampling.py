@@ -97,7 +97,7 @@ def _centre_inside(
     corner = rng.integers(low, high, endpoint=True)
     present = [c for c in case.classes if c in classes.foreground]
     if present and rng.random() < share:
-        around = _pixel_of(case, rng.choice(present), rng) - patch // 2
+        around = _pixel_of(case, int(rng.choice(present)), rng) - patch // 2
         corner = np.where(slack > 0, np.clip(around, low, high), corner)
     return corner + (patch - 1) / 2
 

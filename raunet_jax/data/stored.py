@@ -1,15 +1,11 @@
 """Arrays in `.npy` files, mapped afresh for each read so that their pages do not pile up."""
 
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from raunet_jax.io.staging import local_output
-
-# NumPy reads a header with `ast`, which can crash when threads share it on Python 3.11.
-_HEADER_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,8 +25,7 @@ class StoredArray:
 def find(path: Path) -> StoredArray | None:
     """The array at `path`, unless it is missing or cut short."""
     try:
-        with _HEADER_LOCK:
-            array = np.load(path, mmap_mode="r")
+        array = np.load(path, mmap_mode="r")
     except (FileNotFoundError, ValueError, EOFError):
         return None
     return StoredArray(path, array.dtype, array.offset, array.shape)

@@ -75,5 +75,5 @@ def _times(values: Sequence[float]) -> str:
 
 
 def _spread(rows: Sequence[Sequence[float]]) -> str:
-    low, median, high = map(_times, np.percentile(rows, [0, 50, 100], axis=0))
+    low, median, high = map(_times, np.percentile(rows, [0, 50, 100], axis=0).tolist())
     return low if low == high else f"median {median}, from {low} to {high}"

@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from etils import epath
 from pydantic import BaseModel, ValidationError
@@ -13,8 +13,6 @@ from raunet_jax.config import Config
 from raunet_jax.data.plan import Plan
 from raunet_jax.errors import InputError
 from raunet_jax.io.staging import local_output
-
-B = TypeVar("B", bound="Blueprint")
 
 FILE = "run.json"
 FORMAT = 1
@@ -76,7 +74,7 @@ def read_record(folder: epath.PathLike) -> Record:
     return read_stored(path, Record)
 
 
-def read_stored(path: epath.Path, schema: type[B]) -> B:
+def read_stored[B: "Blueprint"](path: epath.Path, schema: type[B]) -> B:
     """The content of a JSON file of this or an earlier `FORMAT`."""
     try:
         fields = json.loads(path.read_bytes())

@@ -40,7 +40,7 @@ def remap(array: np.ndarray, table: Mapping[int, int], dtype: DTypeLike) -> np.n
         flat[start : start + slab.size] = slab
         start += slab.size
     axes = memory_order(array)
-    return flat.reshape([array.shape[axis] for axis in axes]).transpose(np.argsort(axes))
+    return flat.reshape([array.shape[axis] for axis in axes]).transpose(np.argsort(axes).tolist())
 
 
 def _slabs(array: np.ndarray) -> Iterator[np.ndarray]:

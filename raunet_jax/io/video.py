@@ -34,8 +34,9 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
             if not self._container.streams.video:
                 raise InputError(f"{path}: holds no video stream.")
             self._stream = self._container.streams.video[0]
-            self._stream.thread_type = "AUTO"
-            self.rate = Fraction(self._stream.average_rate or self._stream.guessed_rate or 25)
+            self._stream.cctx.thread_type = "AUTO"
+            rate = self._stream.average_rate or self._stream.guessed_rate or 25
+            self.rate = Fraction(rate.numerator, rate.denominator)
             self.count: int | None = self._stream.frames or None
             self._stack = stack.pop_all()
 
@@ -83,9 +84,10 @@ class VideoWriter:
             height, width = frame.shape[:2]
             options = {"crf": "20", "preset": "veryfast"}
             self._stream = self._container.add_stream("libx264", self._rate, options=options)
-            self._stream.height, self._stream.width = height, width
-            self._stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
-            self._stream.codec_context.colorspace = _BT601
+            codec = self._stream.cctx
+            codec.height, codec.width = height, width
+            codec.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
+            codec.colorspace = _BT601
         picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")
         self._container.mux(self._stream.encode(picture))
 

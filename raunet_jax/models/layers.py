@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,10 +11,8 @@ import jax.numpy as jnp
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import conv, conv_transpose
 
-M = TypeVar("M", bound=nn.Module)
 
-
-def rematerialised(block: type[M], remat: bool) -> type[M]:
+def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
     """With `remat`, `block(x, train, ...)` recomputes its activations in the backward pass."""
     return nn.remat(block, static_argnums=(2,)) if remat else block
 

@@ -1,14 +1,12 @@
 """Steering XLA for the hardware at hand. On a CPU it fuses more than is good for it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import platformdirs
 from jax import lax
-
-T = TypeVar("T")
 
 _CPU_OPTIONS = {
     # This pass would remove the barriers of `materialise` before fusion.
@@ -35,7 +33,7 @@ def usual_precision() -> str:
     return "float32" if jax.default_backend() == "cpu" else "bfloat16"
 
 
-def materialise(tree: T) -> T:
+def materialise[T](tree: T) -> T:
     """Has arrays computed once and stored, where XLA would recompute them in each consumer."""
     return lax.optimization_barrier(tree)
 

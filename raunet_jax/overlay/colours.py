@@ -26,7 +26,7 @@ def class_colours(classes: ClassTable) -> np.ndarray:
     for number, colour in zip(
         classes.foreground, itertools.chain(_FIRST_COLOURS, further), strict=False
     ):
-        colours[number] = colour
+        colours[number] = np.asarray(colour)
     return colours
 
 

@@ -32,7 +32,7 @@ def test_the_config_reference_is_up_to_date():
 
 def test_every_link_leads_to_a_page_and_a_heading():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
@@ -53,23 +53,23 @@ def follow(raunet, tmp_path, monkeypatch):
         if words[0] == "raunet":
             small = {"train": SMALL, "compare": SMALL, "demo": DEMO}.get(words[1])
             raunet(*words[1:], *(["--set", *small] if small else []))
-        elif words[:2] == ["pip", "install"]:
-            alone = [
-                "--no-deps",
-                "--no-build-isolation",
-                "--no-index",
-                "--target",
-                tmp_path / "site",
-            ]
+        elif words[:2] == ["uv", "venv"]:
+            assert words[2:4] == ["--python", (ROOT / ".python-version").read_text().strip()]
+        elif words[:3] == ["uv", "pip", "install"]:
+            alone = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache"]
+            alone += ["--python", sys.executable, "--target", tmp_path / "site"]
             subprocess.run([sys.executable, "-m", *words, *alone], cwd=ROOT, check=True)
             assert (tmp_path / "site/bin/raunet").exists()
+        elif words[0] in ("python3", "source"):
+            pass  # These would change the environment that the tests run in.
         else:  # A script, in an environment whose packages are this one's.
             (tools := tmp_path / "venv/bin").mkdir(parents=True, exist_ok=True)
-            for name, target in {"pip": "true", "python": shlex.quote(sys.executable)}.items():
+            for name, target in {"uv": "true", "python": shlex.quote(sys.executable)}.items():
                 (tools / name).write_text(f'#!/bin/sh\nexec {target} "$@"\n')
                 (tools / name).chmod(0o755)
             brief = {"scripts/demo": ["--set", *DEMO], "scripts/test": ["--version"]}[words[0]]
             environment = {**os.environ, "RAUNET_VENV": str(tools.parent)}
+            environment["PATH"] = f"{tools}:{os.environ['PATH']}"
             subprocess.run([ROOT / words[0], *brief], env=environment, check=True)
 
     def run(page):

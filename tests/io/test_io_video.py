@@ -18,7 +18,7 @@ def frames(height, width, count=6):
 def encode(path, pictures, rotation=0, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", 25)
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.cctx.height, stream.cctx.width = pictures[0].shape[:2]
         stream.set_display_rotation(rotation)
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

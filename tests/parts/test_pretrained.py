@@ -1,6 +1,5 @@
 """Weights saved by PyTorch give PyTorch's outputs."""
 
-import sys
 from unittest import mock
 
 import jax
@@ -32,11 +31,6 @@ RNG = np.random.default_rng(0)
 
 
 def test_the_encoder_matches_timm():
-    parts = ["", ".ops", ".ops.misc", ".transforms", ".transforms.functional", ".datasets"]
-    for part in [*parts, ".models", ".models.feature_extraction"]:
-        # timm imports torchvision, which its ResNet does not use.
-        stand_in = mock.MagicMock(__spec__=None, FrozenBatchNorm2d=type("Frozen", (), {}))
-        sys.modules.setdefault(f"torchvision{part}", stand_in)
     timm = pytest.importorskip("timm")
     theirs = timm.create_model("resnet34.tv_in1k", pretrained=True, features_only=True)
     images = RNG.standard_normal((2, 97, 128, 3), np.float32)

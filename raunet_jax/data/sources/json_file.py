@@ -1,17 +1,13 @@
 """Reading the JSON files that describe a data set."""
 
-from typing import TypeVar
-
 from etils import epath
 from pydantic import TypeAdapter, ValidationError
 
 from raunet_jax.data.sources.names import some
 from raunet_jax.errors import InputError
 
-T = TypeVar("T")
 
-
-def read_json(path: epath.Path, schema: type[T]) -> T:
+def read_json[T](path: epath.Path, schema: type[T]) -> T:
     """The content of `path` as `schema`, or an error that says where it departs from it."""
     try:
         return TypeAdapter(schema).validate_json(path.read_bytes().decode("utf-8-sig"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from etils import epath
@@ -46,11 +46,8 @@ class FileCase:
         return io.read_values(self.label, segment_order)
 
 
-C = TypeVar("C", bound=StoredCase, covariant=True)
-
-
 @dataclass(frozen=True)
-class Listing(Generic[C]):
+class Listing[C: StoredCase]:
     """The cases of a source, and what it says of them.
 
     Attributes:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from raunet_jax.classes import LabelValue
 from raunet_jax.data.sources.listing import StoredCase
@@ -11,12 +10,10 @@ from raunet_jax.data.sources.names import quoted
 from raunet_jax.errors import InputError
 from raunet_jax.io.values import SMEARED
 
-C = TypeVar("C")
-T = TypeVar("T")
 _EMPTY = {0, "#000000"}
 
 
-def read_sample(cases: Sequence[C], limit: int, read: Callable[[C], T]) -> list[T]:
+def read_sample[C, T](cases: Sequence[C], limit: int, read: Callable[[C], T]) -> list[T]:
     """`read` of up to `limit` evenly spread cases. Bad files are passed over unless all are bad."""
 
     def attempt(case: C) -> T | InputError:
