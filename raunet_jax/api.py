@@ -3,13 +3,13 @@
 A fault in a config, file or array raises `InputError`.
 """
 
-from raunet_jax.errors import InputError
+from raunet_jax.core.errors import InputError
 from raunet_jax.evaluation.scores import Scores
-from raunet_jax.experiment.exporting import export
-from raunet_jax.experiment.model import Model, Segmentation
-from raunet_jax.experiment.run import train
-from raunet_jax.experiment.scoring import evaluate
-from raunet_jax.experiment.trained import open_model
+from raunet_jax.inference.segmenter import Segmentation
+from raunet_jax.workflows.evaluate import evaluate
+from raunet_jax.workflows.export import export
+from raunet_jax.workflows.predict import Model, open_model
+from raunet_jax.workflows.train import train
 
 __all__ = [
     "InputError",

@@ -1,48 +1,6 @@
-"""Trains the variants of a study over seeds or folds, and compares them."""
+"""`python -m raunet_jax.compare`, which is `raunet compare`. See `cli/compare_command.py`."""
 
-import argparse
-import sys
-from pathlib import Path
-
-from raunet_jax import cli
-from raunet_jax.config.study import load_study
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--study",
-        required=True,
-        metavar="NAME_OR_FILE",
-        help="a YAML file, or attention, architectures, losses or residual",
-    )
-    cli.add_config(parser, required=False)
-    parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help="default: the study's")
-    parser.add_argument("--folds", type=int, nargs="+", metavar="N", help="default: the study's")
-    parser.add_argument(
-        "--output", metavar="FOLDER", help="for the runs and the results (default: runs/<study>)"
-    )
-    cli.add_hosts(parser)
-
-
-def run(args: argparse.Namespace) -> None:
-    trials = load_study(
-        args.study, config=args.config, overrides=args.set, seeds=args.seeds, folds=args.folds
-    )
-    cli.join_hosts(args)
-
-    import rich
-    from etils import epath
-
-    from raunet_jax.evaluation.study import write_study
-    from raunet_jax.experiment.study import run_study
-    from raunet_jax.parallel import is_first_host
-
-    folder = epath.Path(args.output or Path("runs", Path(args.study).stem)).expanduser()
-    outcomes = run_study(trials, folder)
-    if is_first_host():
-        rich.print(write_study(outcomes, folder))
-        print(f"table.csv, differences.csv and curves.png are in {folder}")
-
+from raunet_jax.cli.main import run_as_module
 
 if __name__ == "__main__":
-    sys.exit(cli.main(sys.modules[__name__]))
+    run_as_module("compare")

@@ -1,57 +1,6 @@
-"""Scores predicted masks against true ones: overlap and surface distances, per case and class."""
+"""`python -m raunet_jax.evaluate`, which is `raunet evaluate`. See `cli/evaluate_command.py`."""
 
-import argparse
-import sys
-
-from raunet_jax import cli
-from raunet_jax.config import load_config
-from raunet_jax.errors import InputError
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--pred", required=True, metavar="FOLDER", help="the predicted masks")
-    parser.add_argument("--truth", required=True, metavar="FOLDER", help="the true masks")
-    parser.add_argument(
-        "--output", required=True, metavar="FOLDER", help="for the scores and report"
-    )
-    parser.add_argument(
-        "--model",
-        metavar="RUN",
-        help="take classes and layout from this run or bundle, or from --config; with neither, "
-        "each label value is a class",
-    )
-    parser.add_argument(
-        "--images", metavar="FOLDER", help="what predict was given, for the report's pictures"
-    )
-    cli.add_config(parser, required=False)
-    parser.add_argument(
-        "--only-predicted", action="store_true", help="leave out truths that have no prediction"
-    )
-
-
-def run(args: argparse.Namespace) -> None:
-    if args.model and args.config:
-        raise InputError("Give --model or --config, not both.")
-    config = load_config(args.config, args.set) if args.config else None
-
-    import rich
-
-    from raunet_jax.evaluation.output import CSV_FILE, JSON_FILE, REPORT_FILE, scores_table
-    from raunet_jax.experiment.scoring import evaluate
-
-    scores = evaluate(
-        args.pred,
-        args.truth,
-        args.output,
-        model=args.model,
-        config=config,
-        images=args.images,
-        overrides=[] if config else args.set,
-        only_predicted=args.only_predicted,
-    )
-    rich.print(scores_table(scores))
-    print(f"{REPORT_FILE}, {CSV_FILE} and {JSON_FILE} are in {args.output}")
-
+from raunet_jax.cli.main import run_as_module
 
 if __name__ == "__main__":
-    sys.exit(cli.main(sys.modules[__name__]))
+    run_as_module("evaluate")

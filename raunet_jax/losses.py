@@ -7,34 +7,55 @@ in float32, and returns a scalar. They share these options:
 - `ignore_label`: pixels with this label count for nothing. So do all labels that are no class.
 - `axis_name`: under `pmap` or `shard_map`, the axis that splits the batch. Every device then
   returns the loss of the global batch.
+- `encoding`: how logits stand for labels. By default it is a softmax over the classes.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from raunet_jax.core.label_encoding import SOFTMAX, LabelEncoding
 
-def _prepare(
-    logits: ArrayLike, labels: ArrayLike, weights: ArrayLike | None, ignore_label: int | None
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Log-probabilities, one-hot labels, and those times their weights: `[classes, pixels]`."""
+
+class _Pixels(NamedTuple):
+    """The inputs of a loss, with all pixels of the batch along the last axis.
+
+    Attributes:
+      logits, targets: `[outputs, pixels]`.
+      counted: 1 for a pixel that counts, and 0 for one that is ignored.
+      weights: `counted`, times the caller's weights.
+    """
+
+    logits: jax.Array
+    targets: jax.Array
+    counted: jax.Array
+    weights: jax.Array
+
+
+def _pixels(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None,
+    ignore_label: int | None,
+    encoding: LabelEncoding,
+) -> _Pixels:
     logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels)
     chex.assert_shape(labels, logits.shape[:-1])
     if jnp.issubdtype(labels.dtype, jnp.floating):
         raise TypeError(f"labels must be class numbers of an integer type, not {labels.dtype}")
-    classes, flat = logits.shape[-1], labels.reshape(-1).astype(jnp.int32)
-    log_p = jax.nn.log_softmax(logits.reshape(-1, classes).T, axis=0)
-    truth = jax.nn.one_hot(flat, classes, axis=0)
+    outputs, flat = logits.shape[-1], labels.reshape(-1).astype(jnp.int32)
+    targets, has_target = encoding.targets(flat, outputs)
     if ignore_label is not None:
-        truth *= flat != ignore_label
-    if weights is None:
-        return log_p, truth, truth
-    weights = jnp.asarray(weights, jnp.float32)
-    chex.assert_equal_shape([labels, weights])
-    return log_p, truth, truth * weights.reshape(-1)
+        has_target &= flat != ignore_label
+    weighted = counted = has_target.astype(jnp.float32)
+    if weights is not None:
+        weights = jnp.asarray(weights, jnp.float32)
+        chex.assert_equal_shape([labels, weights])
+        weighted = counted * weights.reshape(-1)
+    return _Pixels(logits.reshape(-1, outputs).T, targets, counted, weighted)
 
 
 def _total(x: jax.Array, axis_name: str | None) -> jax.Array:
@@ -47,14 +68,16 @@ def _ratio(a: jax.Array, b: jax.Array) -> jax.Array:
     return a / jnp.where(b > 0, b, 1)
 
 
-def _cross_entropy(log_p: jax.Array, target: jax.Array, axis_name: str | None) -> jax.Array:
-    return _ratio(-_total(target * log_p, axis_name).sum(), _total(target, axis_name).sum())
+def _weighted_mean(values: jax.Array, weights: jax.Array, axis_name: str | None) -> jax.Array:
+    return _ratio(_total(values * weights, axis_name).mean(), _total(weights, axis_name))
 
 
-def _soft_counts(log_p: jax.Array, target: jax.Array, axis_name: str | None) -> list[jax.Array]:
-    """For each class: the overlap, the predicted size and the true size."""
-    p = jnp.exp(log_p)
-    return [_total(x, axis_name) for x in (p * target, p * target.sum(0), target)]
+def _soft_counts(
+    probabilities: jax.Array, targets: jax.Array, weights: jax.Array, axis_name: str | None
+) -> list[jax.Array]:
+    """For each output: the overlap, the predicted size and the true size."""
+    terms = (probabilities * targets, probabilities, targets)
+    return [_total(term * weights, axis_name) for term in terms]
 
 
 def _mean_of_present(values: jax.Array, actual: jax.Array, background: bool) -> jax.Array:
@@ -69,14 +92,16 @@ def cross_entropy(
     weights: ArrayLike | None = None,
     ignore_label: int | None = None,
     axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
 ) -> jax.Array:
     """`sum(w * -log p[label]) / sum(w)`, and 0 if no pixel counts.
 
     >>> round(float(cross_entropy(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
-    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
-    return _cross_entropy(log_p, target, axis_name)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
+    return _weighted_mean(-log_p, pixels.weights, axis_name)
 
 
 def focal(
@@ -87,15 +112,17 @@ def focal(
     weights: ArrayLike | None = None,
     ignore_label: int | None = None,
     axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
 ) -> jax.Array:
     """`sum(w * (1 - p[label]) ** gamma * -log p[label]) / sum(w)`, and 0 if no pixel counts.
 
     >>> round(float(focal(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.1733
     """
-    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     doubt = jnp.maximum(-jnp.expm1(log_p), 1e-12)  # At 0, a power under 1 has no finite slope.
-    return _cross_entropy(doubt**gamma * log_p, target, axis_name)
+    return _weighted_mean(doubt**gamma * -log_p, pixels.weights, axis_name)
 
 
 def tversky(
@@ -108,6 +135,7 @@ def tversky(
     ignore_label: int | None = None,
     epsilon: float = 1e-6,
     axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
 ) -> jax.Array:
     """The mean of `1 - (TP + epsilon) / (TP + (1 - beta) * FP + beta * FN + epsilon)`.
 
@@ -121,8 +149,9 @@ def tversky(
     >>> round(float(tversky(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 0, 1]]))), 4)
     0.6154
     """
-    log_p, _, target = _prepare(logits, labels, weights, ignore_label)
-    overlap, predicted, actual = _soft_counts(log_p, target, axis_name)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    p = encoding.activation(pixels.logits)
+    overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.weights, axis_name)
     index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
     return _mean_of_present(1 - index, actual, background)
 
@@ -136,6 +165,7 @@ def dice(
     ignore_label: int | None = None,
     epsilon: float = 1e-6,
     axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
 ) -> jax.Array:
     """The mean of `1 - 2 * sum(w * p * y) / (sum(w * p) + sum(w * y))`: `tversky` at `beta=0.5`.
 
@@ -151,6 +181,7 @@ def dice(
         ignore_label=ignore_label,
         epsilon=epsilon,
         axis_name=axis_name,
+        encoding=encoding,
     )
 
 
@@ -164,6 +195,7 @@ def cel_dice(
     weights: ArrayLike | None = None,
     ignore_label: int | None = None,
     axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
 ) -> jax.Array:
     """`(1 - alpha) * H - alpha * log(D)`, where `H` is `cross_entropy`.
 
@@ -171,7 +203,7 @@ def cel_dice(
     the whole batch. `weights` weigh `H` alone.
 
     Args:
-      alpha: the share of the Dice term.
+      alpha: the weight of the Dice term.
       form: with `"present"`, `D` is the geometric mean over the foreground classes present in the
         batch, or 1 if there is none, and `epsilon` is 1e-6. With `"release"`, as in the authors'
         code, it is the product over all classes, and `epsilon` is 1e-15.
@@ -182,9 +214,11 @@ def cel_dice(
     """
     if form not in ("present", "release"):
         raise ValueError(f"form must be 'present' or 'release', not {form!r}")
-    log_p, truth, target = _prepare(logits, labels, weights, ignore_label)
-    overlap, predicted, actual = _soft_counts(log_p, truth, axis_name)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    p = encoding.activation(pixels.logits)
+    overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
     epsilon = 1e-15 if form == "release" else 1e-6
     each = jnp.log(2 * overlap + epsilon) - jnp.log(predicted + actual + epsilon)
     log_dice = each.sum() if form == "release" else _mean_of_present(each, actual, background)
-    return (1 - alpha) * _cross_entropy(log_p, target, axis_name) - alpha * log_dice
+    log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
+    return (1 - alpha) * _weighted_mean(-log_p, pixels.weights, axis_name) - alpha * log_dice

@@ -1,26 +1,6 @@
-"""Turns a config's cases into a TensorFlow Datasets data set of ArrayRecord shards."""
+"""`python -m raunet_jax.shard`, which is `raunet shard`. See `cli/shard_command.py`."""
 
-import argparse
-import sys
-
-from raunet_jax import cli
-from raunet_jax.config import load_config
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    cli.add_config(parser)
-    parser.add_argument("--name", required=True, help="the data set's name, such as my_kidneys")
-    parser.add_argument("--output", required=True, metavar="FOLDER", help="a folder or a bucket")
-
-
-def run(args: argparse.Namespace) -> None:
-    config = load_config(args.config, args.set)
-
-    from raunet_jax.data.sources import build_tfds, find_dataset
-
-    build_tfds(find_dataset(config.data), args.name, args.output)
-    print(f"To train on it, set data.root to {args.output} and data.tfds.name to {args.name}")
-
+from raunet_jax.cli.main import run_as_module
 
 if __name__ == "__main__":
-    sys.exit(cli.main(sys.modules[__name__]))
+    run_as_module("shard")

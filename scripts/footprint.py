@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from raunet_jax import io
+from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.phantoms import phantom
-from raunet_jax.geometry import Geometry, Scan
 
 
 def write_scans(folder: Path) -> None:

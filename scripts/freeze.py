@@ -1,6 +1,6 @@
 """Makes the small runs and bundles that every later release is tested to open.
 
-Usage: python scripts/freeze.py tests/frozen/format1
+Usage: python scripts/freeze.py tests/runs/frozen/format1
 
 Run it with the release itself installed. It uses only what the manual shows, and the phantoms.
 """

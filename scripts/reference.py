@@ -1,67 +1,13 @@
-"""Prints docs/config.md from the schema: python scripts/reference.py > docs/config.md"""
+"""Writes the config reference from the schema, and the API reference from the docstrings."""
 
-import inspect
-import itertools
-import json
-import typing
-from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import BaseModel
+from manual.api_page import api_page
+from manual.config_page import config_page
 
-from raunet_jax.config import Config, shipped_configs
-from raunet_jax.config.load import sections_in
-
-INTRODUCTION = """\
-# Config reference
-
-A config is a YAML 1.2 file. Only `model.name` is required, and an unknown or repeated key is an
-error. `--set KEY=VALUE` changes any key, with a YAML value: `--set patches.size=[64,64,64]`.
-`--set model.name=...` keeps the settings that both networks have, but for `weights`.
-Relative paths start at the working directory. `scripts/reference.py` writes this page.
-
-## Shipped configs
-
-Give the name to `--config`, with `--set data.root=FOLDER`.
-
-| name | what it is |
-|---|---|"""
-
-
-def rows(files: dict[str, Path]) -> Iterator[str]:
-    """Each file's name, and the comment at its top."""
-    for name, path in files.items():
-        comment = itertools.takewhile(lambda line: line[:1] == "#", path.read_text().splitlines())
-        yield f"| `{name}` | {' '.join(line.lstrip('# ') for line in comment)} |"
-
-
-def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
-    """A table of the section's keys, then those of its sub-sections."""
-    names = typing.get_args(section.model_fields["name"].annotation) if prefix == "model." else ()
-    title = ": ".join([f"`{prefix[:-1]}`", *names]) if prefix else "Top level"
-    yield f"\n## {title}\n\n{inspect.getdoc(section)}\n"
-    yield "| key | default | meaning |\n|---|---|---|"
-    below = []
-    for key, field in section.model_fields.items():
-        inner = list(sections_in(field.annotation))
-        below += [(each, f"{prefix}{key}.") for each in inner]
-        if inner and field.default is not None:
-            continue
-        meaning = " ".join((field.description or "").split())
-        options = [field.annotation, *typing.get_args(field.annotation)]
-        choices = [o for o in options if typing.get_origin(o) is typing.Literal]
-        if choices and isinstance(typing.get_args(choices[0])[0], str):
-            meaning += f" One of: {', '.join(f'`{c}`' for c in typing.get_args(choices[0]))}."
-        default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
-        yield f"| `{key}` | {default} | {meaning} |"
-    for each, path in below:
-        yield from describe(each, path)
-
+FOLDER = Path(__file__).parents[1] / "docs/reference"
+PAGES = {FOLDER / "config.md": config_page, FOLDER / "api.md": api_page}
 
 if __name__ == "__main__":
-    print(INTRODUCTION)
-    print(*rows(shipped_configs()), sep="\n")
-    print("\n## Shipped studies\n\nGive the name to `compare --study`.\n")
-    print("| name | what it is |\n|---|---|")
-    print(*rows(shipped_configs("studies")), sep="\n")
-    print(*describe(Config, ""), sep="\n")
+    for path, make in PAGES.items():
+        path.write_text(make(), "utf-8")

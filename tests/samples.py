@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from raunet_jax import io
+from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.phantoms import phantom
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.models import resnet
+from raunet_jax.models.encoders.resnet import ResNet34
 
 VALUES = np.array([0, 205, 420, 420, 420, 850], np.uint16)
 
@@ -79,12 +79,14 @@ def read_metrics(run):
 
 
 def simplify_raunet(patch):
-    """Unless RAUNET_FULL is set: one narrow block a stage, which compiles quickly, and a ReLU with
-    a rounded corner. Among a million activations, rounding puts one on the other side of a sharp
-    corner now and then, and that changes the gradient by far more than rounding does.
+    """Unless RAUNET_FULL is set: two narrow stages, which have every kind of layer and compile
+    quickly, and a ReLU with a rounded corner. Among a million activations, rounding puts one on the
+    other side of a sharp corner now and then, which changes the gradient far more than rounding.
     """
     if "RAUNET_FULL" not in os.environ:
-        patch(resnet, "STAGES", ((8, 1), (16, 1), (16, 1), (32, 1)))
+        patch(ResNet34, "widths", (8, 16))
+        patch(ResNet34, "strides", (4, 8))
+        patch(ResNet34, "depths", (1, 1))
         patch(nn, "relu", lambda x: jax.nn.squareplus(x, 1e-3))
 
 

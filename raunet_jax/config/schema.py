@@ -4,13 +4,15 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from raunet_jax.config.parts import LossSettings, ModelSettings
-from raunet_jax.data.recipe import AugmentSettings, PatchSettings, PreprocessSettings
-from raunet_jax.data.settings import DataSettings
-from raunet_jax.evaluation.settings import ScoreSettings
-from raunet_jax.inference.settings import PredictSettings
-from raunet_jax.settings import Settings
-from raunet_jax.training.settings import OptimiserSettings, TrainSettings
+from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.config.loss_settings import LossSettings
+from raunet_jax.config.patch_settings import AugmentSettings, PatchSettings
+from raunet_jax.config.predict_settings import PredictSettings
+from raunet_jax.config.preprocess_settings import PreprocessSettings
+from raunet_jax.config.score_settings import ScoreSettings
+from raunet_jax.config.training_settings import OptimiserSettings, TrainSettings
+from raunet_jax.core.settings import Settings
+from raunet_jax.models.network_settings import ModelSettings
 
 
 class Config(Settings):
@@ -32,7 +34,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.train.batch_size == 1:
-            if getattr(self.model, "attention", "none") != "none":
+            if self.model.has_attention:
                 raise ValueError(
                     "train.batch_size must be 2 or more: with one sample, batch norm makes "
                     "model.attention constant"
@@ -42,8 +44,7 @@ class Config(Settings):
                     "train.batch_size must be 2 or more: optimiser.scale_with_batch makes the "
                     "learning rate 0 for one sample"
                 )
-        if self.predict.mirror and not self.augment.mirror:
-            raise ValueError("predict.mirror needs a model trained with axes in augment.mirror")
-        if self.predict.min_size and self.data.background is None:
-            raise ValueError("predict.min_size needs a background class to give the pieces to")
+        has_background = self.data.background is not None
+        if problems := self.predict.problems(self.augment.mirror, has_background):
+            raise ValueError("; ".join(problems))
         return self

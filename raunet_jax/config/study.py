@@ -11,8 +11,8 @@ from pydantic import Field, NonNegativeInt, ValidationError
 
 from raunet_jax.config.load import load_config, read_yaml, shipped_configs
 from raunet_jax.config.schema import Config
-from raunet_jax.errors import InputError, raise_problems
-from raunet_jax.settings import Settings
+from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.settings import Settings
 
 
 class _Study(Settings):

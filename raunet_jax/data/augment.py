@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from raunet_jax.classes import IGNORE
-from raunet_jax.data.recipe import AugmentSettings
+from raunet_jax.config.patch_settings import AugmentSettings
+from raunet_jax.core.classes import IGNORE
 from raunet_jax.ops.warp import warp
 
 Patches = tuple[jax.Array, jax.Array, jax.Array | None]
@@ -53,11 +54,11 @@ class Augmenter:
     def _points(self, key: jax.Array, centre: jax.Array) -> list[jax.Array]:
         """Where in the box each pixel of the patch lies."""
         s, rank = self.settings, len(self.patch)
-        draws = jax.random.uniform(key, (11,), minval=-1)
-        moved = jnp.abs(draws[0]) < s.spatial_share
-        angle, zoom, shift = draws[1] * moved, draws[2] * moved, draws[3 : 3 + rank] * moved
-        flip = (draws[6 : 6 + rank] < 0) & np.isin(range(rank), s.mirror)
-        turn = _rotation(angle * np.radians(s.rotation), draws[9:], rank)
+        draw = _SpatialDraw.of(key)
+        moved = jnp.abs(draw.chance) < s.spatial_share
+        angle, zoom, shift = draw.angle * moved, draw.zoom * moved, draw.shift[:rank] * moved
+        flip = (draw.flip[:rank] < 0) & np.isin(range(rank), s.mirror)
+        turn = _rotation(angle * np.radians(s.rotation), draw.axis, rank)
         aspect = np.array(self.spacing) / np.array(self.spacing)[:, None]
         matrix = turn * aspect * (1 + s.zoom) ** zoom * jnp.where(flip, -1, 1)
         centre += shift * s.shift * np.array(self.patch)
@@ -65,6 +66,24 @@ class Augmenter:
             *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
         )
         return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+
+
+class _SpatialDraw(NamedTuple):
+    """The random numbers that move one sample, each between -1 and 1."""
+
+    chance: jax.Array
+    angle: jax.Array
+    zoom: jax.Array
+    shift: jax.Array
+    flip: jax.Array
+    axis: jax.Array
+
+    @classmethod
+    def of(cls, key: jax.Array) -> Self:
+        """The order is fixed, so that a stored run resumes with the samples it would have had."""
+        numbers = jax.random.uniform(key, (11,), minval=-1)
+        (chance, angle, zoom), shift, flip, axis = jnp.split(numbers, [3, 6, 9])
+        return cls(chance, angle, zoom, shift, flip, axis)
 
 
 def _keys(seed: jax.Array, index: jax.Array) -> jax.Array:
@@ -85,6 +104,7 @@ def _change_intensity(key: jax.Array, x: jax.Array, s: AugmentSettings) -> jax.A
     chance, draws = jax.random.uniform(amounts, (2, 6 + x.shape[-1]), minval=-1)
     chosen = jnp.abs(chance[:6]) < s.intensity_share
     blur, gamma, contrast, brightness, grain, saturation = draws[:6] * chosen
+    tint = draws[6:] * chosen[-1]  # One for each channel, whenever the saturation changes.
     if s.blur:
         x += s.blur * jnp.abs(blur) * (_blurred(x) - x)
     if s.gamma:
@@ -94,7 +114,7 @@ def _change_intensity(key: jax.Array, x: jax.Array, s: AugmentSettings) -> jax.A
         x += ((1 + s.contrast) ** contrast - 1) * (x - x.mean())
     if s.colour:
         x += ((1 + s.colour) ** (2 * saturation) - 1) * (x - x.mean(-1, keepdims=True))
-        x += s.colour * draws[6:] * chosen[5]
+        x += s.colour * tint
     if s.noise:
         x += s.noise * grain * jax.random.normal(noise, x.shape)
     return x + s.brightness * brightness

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import platformdirs
 
-from raunet_jax.classes import ClassTable
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
 from raunet_jax.data.case import Case
-from raunet_jax.errors import InputError
 from raunet_jax.io.paths import is_remote
 
 _VERSION = 3  # Raise it when reading or preprocessing changes its results.

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from raunet_jax.classes import ClassTable
-from raunet_jax.geometry import Scan
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.geometry import Scan
 
 
 class Case(Protocol):
@@ -18,7 +18,7 @@ class Case(Protocol):
 
     @property
     def group(self) -> str:
-        """The patient or video. A group is never on both sides of a split."""
+        """The patient or video. A group is never in two splits."""
 
     def stamp(self) -> str:
         """Text that changes whenever the stored case does, found without reading its pixels."""
@@ -44,6 +44,6 @@ class Dataset:
     problems: tuple[str, ...] = ()
 
     @property
-    def sides(self) -> dict[str, tuple[Case, ...]]:
-        """The cases by the name of their side of the split."""
+    def splits(self) -> dict[str, tuple[Case, ...]]:
+        """The cases by the name of their split."""
         return {"train": self.train, "validation": self.validation, "test": self.test}

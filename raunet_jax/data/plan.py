@@ -1,15 +1,16 @@
 """The preprocessing of a model, planned from its training cases and saved with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
-from raunet_jax.data.recipe import PreprocessSettings
-from raunet_jax.data.survey import Summary
-from raunet_jax.errors import InputError
+from raunet_jax.config.preprocess_settings import PreprocessSettings
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import KINDS
+from raunet_jax.core.settings import Settings
+from raunet_jax.data.fingerprint import Fingerprint
 from raunet_jax.io import MAX_VOXELS
-from raunet_jax.settings import Settings
 
 _AIR = -800  # Hounsfield units
 _FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
@@ -18,7 +19,7 @@ _FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
 }
 
 
-class Window(Settings):
+class IntensityWindow(Settings):
     """A fixed intensity scale of one channel."""
 
     low: float
@@ -41,7 +42,7 @@ class Plan(Settings):
 
     channels: int
     normalise: Literal["ct", "case", "imagenet", "centred"]
-    windows: tuple[Window, ...] = ()
+    windows: tuple[IntensityWindow, ...] = ()
     levels: tuple[Levels, ...] = ()
     spacing: tuple[float, ...] | None = None
     size: tuple[int, ...] | None = None
@@ -50,6 +51,20 @@ class Plan(Settings):
     def rank(self) -> int:
         """2 for frames, 3 for volumes."""
         return 2 if self.spacing is None else 3
+
+    @property
+    def kind(self) -> str:
+        """`frame` or `volume`."""
+        return KINDS[self.rank]
+
+    def rank_problems(self, shapes: Mapping[str, Sequence[int] | None]) -> list[str]:
+        """A message for each of `shapes`, by its setting, that has another number of axes."""
+        return [
+            f"{key} has {len(shape)} numbers, but the cases are {self.kind}s, which need "
+            f"{self.rank}."
+            for key, shape in shapes.items()
+            if shape and len(shape) != self.rank
+        ]
 
     def shape(self, shape: Sequence[int], spacing: Sequence[float]) -> tuple[int, ...]:
         """The shape, after preprocessing, of a scan with this canonical shape and spacing."""
@@ -91,11 +106,18 @@ class Plan(Settings):
 
 
 def make_plan(
-    summaries: Sequence[Summary], settings: PreprocessSettings, modality: str | None
+    fingerprints: Sequence[Fingerprint],
+    settings: PreprocessSettings,
+    modality: str | None,
+    frame_scale: str = "imagenet",
 ) -> Plan:
-    """Fills in what `settings` leave open, from the summaries of the training cases."""
-    frames = len(summaries[0].shape) == 2
-    levels = np.array([s.levels for s in summaries])
+    """Fills in what `settings` leave open, from the fingerprints of the training cases.
+
+    Args:
+      frame_scale: how the network wants its frames scaled.
+    """
+    frames = len(fingerprints[0].shape) == 2
+    levels = np.array([s.levels for s in fingerprints])
     channels = levels.shape[1]
     if frames and settings.spacing:
         raise InputError("preprocess.spacing is for volumes; for frames, set preprocess.size.")
@@ -103,20 +125,20 @@ def make_plan(
         raise InputError("preprocess.size is for frames; for volumes, set preprocess.spacing.")
     holds_air = channels == 1 and np.median(levels[:, 0, 0]) < _AIR
     is_ct = modality == "ct" or (modality is None and holds_air)
-    normalise = settings.normalise or ("imagenet" if frames else "ct" if is_ct else "case")
+    normalise = settings.normalise or (frame_scale if frames else "ct" if is_ct else "case")
     if normalise in (["ct"] if frames else _FRAME_SCALES):
         kind = "frames" if frames else "volumes"
         raise InputError(f"preprocess.normalise cannot be {normalise} for {kind}; remove it.")
 
     fields: dict = {"channels": channels, "normalise": normalise}
     if frames:
-        fields["size"] = settings.size or _median([s.shape for s in summaries], 0)
+        fields["size"] = settings.size or _median([s.shape for s in fingerprints], 0)
     else:
-        fields["spacing"] = settings.spacing or _median([s.spacing for s in summaries], 4)
+        fields["spacing"] = settings.spacing or _median([s.spacing for s in fingerprints], 4)
     if normalise in _FRAME_SCALES:
         fields["windows"] = frame_windows(normalise) * (channels // 3)
     if normalise == "ct":
-        fields["windows"] = [_window(summaries, channel) for channel in range(channels)]
+        fields["windows"] = [_window(fingerprints, channel) for channel in range(channels)]
     if normalise == "ct" and settings.check_scale:
         fields["levels"] = [
             Levels(spread=np.median(high - low), tissue=np.percentile(tissue, [25, 75]))
@@ -125,17 +147,19 @@ def make_plan(
     return Plan(**fields)
 
 
-def frame_windows(normalise: str) -> tuple[Window, ...]:
+def frame_windows(normalise: str) -> tuple[IntensityWindow, ...]:
     """The scales of red, green and blue, for `imagenet` or `centred`."""
-    return tuple(Window(low=0, high=255, mean=m, std=s) for m, s in _FRAME_SCALES[normalise])
+    return tuple(
+        IntensityWindow(low=0, high=255, mean=m, std=s) for m, s in _FRAME_SCALES[normalise]
+    )
 
 
 def _median(rows: Sequence[Sequence[float]], digits: int) -> list[float]:
     return np.median(rows, axis=0).round(digits).tolist()
 
 
-def _window(summaries: Sequence[Summary], channel: int) -> Window:
-    values = np.concatenate([s.foreground[channel] for s in summaries])
+def _window(fingerprints: Sequence[Fingerprint], channel: int) -> IntensityWindow:
+    values = np.concatenate([s.foreground[channel] for s in fingerprints])
     low, high = np.percentile(values, [0.5, 99.5])
     if low == high:
         raise InputError(
@@ -143,4 +167,4 @@ def _window(summaries: Sequence[Summary], channel: int) -> Window:
             "CT window. Set preprocess.normalise to case."
         )
     values = values.clip(low, high)
-    return Window(low=low, high=high, mean=values.mean(), std=values.std())
+    return IntensityWindow(low=low, high=high, mean=values.mean(), std=values.std())

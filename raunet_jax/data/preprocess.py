@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import KINDS, Geometry, Scan, reverse_axes, slice_shape
+from raunet_jax.core.label_encoding import LabelEncoding
+from raunet_jax.data.fingerprint import intensity_levels
 from raunet_jax.data.plan import Plan
-from raunet_jax.data.survey import intensity_levels
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan, reverse_axes, slice_shape
 from raunet_jax.ops.resample import (
     join,
-    resample_argmax,
+    resample_and_decode,
     resample_linear,
     resample_nearest,
     slabs_of,
@@ -46,12 +47,23 @@ def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.
     return resample_nearest(geometry.to_canonical(labels), planned_shape(geometry, plan))
 
 
-def restore(
-    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan, *, argmax: bool = False
+def restore_logits(
+    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan
 ) -> Iterator[np.ndarray]:
     """Takes slabs of logits from the network's grid to the scan's, both as `Geometry.to_slices`."""
-    shapes = map(slice_shape, (planned_shape(geometry, plan), geometry.canonical().shape))
-    return (resample_argmax if argmax else resample_linear)(slabs, *shapes)
+    return resample_linear(slabs, *_way_back(geometry, plan))
+
+
+def restore_labels(
+    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan, encoding: LabelEncoding
+) -> Iterator[np.ndarray]:
+    """The class numbers that `restore_logits` would give, for a fraction of its work."""
+    network, scan = _way_back(geometry, plan)
+    return resample_and_decode(slabs, network, scan, encoding.decode_logits)
+
+
+def _way_back(geometry: Geometry, plan: Plan) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    return slice_shape(planned_shape(geometry, plan)), slice_shape(geometry.canonical().shape)
 
 
 def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +75,11 @@ def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _check_fit(scan: Scan, plan: Plan) -> None:
-    image, kinds = scan.geometry.to_canonical(scan.array), {2: "frame", 3: "volume"}
-    if (image.ndim - 1, image.shape[-1]) != (plan.rank, plan.channels):
+    image = scan.geometry.to_canonical(scan.array)
+    if (scan.geometry.rank, image.shape[-1]) != (plan.rank, plan.channels):
         raise InputError(
-            f"is a {kinds[image.ndim - 1]} of {image.shape[-1]} channels, but the model takes a "
-            f"{kinds[plan.rank]} of {plan.channels}."
+            f"is a {KINDS[scan.geometry.rank]} of {image.shape[-1]} channels, but the model takes "
+            f"a {plan.kind} of {plan.channels}."
         )
     if plan.levels:
         plan.check_scale(intensity_levels(image))

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 import grain
 import numpy as np
 
-from raunet_jax.classes import IGNORE, ClassTable
-from raunet_jax.data.prepared import PreparedCase
-from raunet_jax.data.recipe import PatchSettings
+from raunet_jax.config.patch_settings import PatchSettings
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.data.prepare import PreparedCase
 
 Batch = dict[str, np.ndarray]
 """`image`, `labels` and perhaps `weights` of the boxes; `centre`, of the patch within its box;
@@ -87,7 +87,7 @@ def _pixel_of(case: PreparedCase, wanted: int, rng: np.random.Generator) -> np.n
 def _centre_inside(
     case: PreparedCase,
     classes: ClassTable,
-    share: float,
+    foreground_chance: float,
     patch: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -96,7 +96,7 @@ def _centre_inside(
     low, high = np.minimum(slack, 0), np.maximum(slack, 0)
     corner = rng.integers(low, high, endpoint=True)
     present = [c for c in case.classes if c in classes.foreground]
-    if present and rng.random() < share:
+    if present and rng.random() < foreground_chance:
         around = _pixel_of(case, int(rng.choice(present)), rng) - patch // 2
         corner = np.where(slack > 0, np.clip(around, low, high), corner)
     return corner + (patch - 1) / 2

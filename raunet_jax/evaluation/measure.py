@@ -1,20 +1,20 @@
 """What is measured of each case, before any summary."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
 
 from raunet_jax import metrics
-from raunet_jax.classes import IGNORE, ClassTable
+from raunet_jax.config.score_settings import ScoreSettings
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.data.case import Case
-from raunet_jax.errors import InputError, raise_problems
-from raunet_jax.evaluation.settings import ScoreSettings
+from raunet_jax.inference.segmenter import Segmenter
 from raunet_jax.ops.boxes import bounding_box
-from raunet_jax.parallel import map_across_hosts
-from raunet_jax.threads import map_cases
+from raunet_jax.runtime.hosts import map_across_hosts
+from raunet_jax.runtime.threads import map_cases
 
 
 class Measures(BaseModel):
@@ -68,14 +68,14 @@ def measure(
             )
             result.surfaces.append(scores)
         if probabilities is not None:
-            share = functools.reduce(_add_shares, (probabilities[..., c] for c in numbers))
-            share = share * (truth != IGNORE) if ignores else share
-            result.curves.append(metrics.threshold_counts(_among(truth, numbers), share).tolist())
+            total = functools.reduce(_saturating_add, (probabilities[..., c] for c in numbers))
+            total = total * (truth != IGNORE) if ignores else total
+            result.curves.append(metrics.threshold_counts(_among(truth, numbers), total).tolist())
     return result
 
 
 def measure_cases(
-    predict: Callable[..., Any],
+    segmenter: Segmenter,
     cases: Sequence[Case],
     classes: ClassTable,
     settings: ScoreSettings,
@@ -84,28 +84,29 @@ def measure_cases(
     """Segments labelled cases, shared among the hosts, and measures each on its own grid.
 
     Args:
-      predict: an `inference.predictor.Predictor`, or a function like one.
       full: measure surfaces and curves too.
     """
 
     def work(case: Case) -> dict | str:
         try:
             scan, truth = case.read(classes)
-            made = predict(scan, probabilities=full)
+            made = segmenter(scan, probabilities=full)
         except InputError as error:  # All hosts must learn of it.
             return f"{case.name}: {error}"
         spacing = scan.geometry.spacing if full else None
         arrays = truth, made.labels, made.probabilities
         return measure(*arrays, spacing, case.group, classes, settings).model_dump()
 
-    results = map_across_hosts(lambda share: map_cases(work, share, "Validating", 2), cases)
+    results = map_across_hosts(lambda part: map_cases(work, part, "Validating", 2), cases)
     raise_problems([each for each in results if isinstance(each, str)])
-    return {case.name: Measures(**each) for case, each in zip(cases, results, strict=True)}
+    return {
+        case.name: Measures.model_validate(each) for case, each in zip(cases, results, strict=True)
+    }
 
 
 def _among(labels: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
     return functools.reduce(np.logical_or, (labels == number for number in numbers))
 
 
-def _add_shares(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _saturating_add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a + np.minimum(b, 255 - a)

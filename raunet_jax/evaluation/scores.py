@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
 from raunet_jax import metrics
-from raunet_jax.classes import ClassTable
+from raunet_jax.config.score_settings import ScoreSettings
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation import statistics
 from raunet_jax.evaluation.measure import Measures
-from raunet_jax.evaluation.settings import ScoreSettings
 from raunet_jax.evaluation.statistics import class_mean, ratio
 from raunet_jax.metrics.overlap import dice_and_iou
 
@@ -149,11 +149,11 @@ def _columns(
     settings: ScoreSettings,
 ) -> dict[str, np.ndarray]:
     """The input of `statistics.summarise`."""
-    member = np.array([np.isin(range(confusions.shape[1]), each) for each in structures], int)
-    true, predicted = confusions.sum(2) @ member.T, confusions.sum(1) @ member.T
-    shared = np.einsum("si,nij,sj->ns", member, confusions, member, optimize=True)
+    holds = np.array([np.isin(range(confusions.shape[1]), each) for each in structures], int)
+    true, predicted = confusions.sum(2) @ holds.T, confusions.sum(1) @ holds.T
+    shared = np.einsum("si,nij,sj->ns", holds, confusions, holds, optimize=True)
     scores = dict(zip(("dice", "iou"), dice_and_iou(shared, true + predicted), strict=True))
-    surfaces = np.array([case.surfaces or np.full((len(member), 3), np.nan) for case in cases])
+    surfaces = np.array([case.surfaces or np.full((len(holds), 3), np.nan) for case in cases])
     scores |= zip(metrics.SurfaceScores._fields, np.moveaxis(surfaces, -1, 0), strict=True)
     if settings.absent_scores_one:
         for key in ("dice", "iou", *(["surface_dice"] if cases[0].surfaces else [])):

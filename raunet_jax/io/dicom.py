@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.checks import decoding, not_one_scan, volume_shape
 from raunet_jax.io.itk import ItkFile
-from raunet_jax.io.paths import members
-from raunet_jax.io.refusals import decoding, not_one_scan, volume_shape
+from raunet_jax.io.paths import files_of
 
 _SERIES_UID = "0020|000e"
 _POSITION_TOLERANCE = 0.2
@@ -23,7 +23,7 @@ _POSITION_TOLERANCE = 0.2
 def read_series(folder: Path, name: str) -> Scan:
     """Reads the one series in `folder`, which may be a single multi-frame file."""
     slices = []
-    for file in members(folder):
+    for file in files_of(folder):
         with decoding(f"{name}/{file.name}"):
             slices.append(ItkFile(Path(file), f"{name}/{file.name}", "GDCMImageIO"))
     if not slices:

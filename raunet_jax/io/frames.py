@@ -9,9 +9,9 @@ import io
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.io.refusals import decoding
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.checks import decoding
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from etils import epath
 
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.checks import check_affine, check_finite, compact_dtype, decoding
 from raunet_jax.io.frames import decode_frame
 from raunet_jax.io.nifti import read_nifti
 from raunet_jax.io.paths import FRAMES, METAIMAGE, NIFTI, NRRD, suffix
-from raunet_jax.io.refusals import check_affine, check_finite, compact_dtype, decoding
 from raunet_jax.io.staging import local_input
 
 

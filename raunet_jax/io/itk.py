@@ -6,9 +6,9 @@ import nrrd
 import numpy as np
 import SimpleITK as sitk
 
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.io.refusals import compact_dtype, not_one_scan, volume_shape
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.checks import compact_dtype, not_one_scan, volume_shape
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 

@@ -10,8 +10,8 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.io.refusals import compact_dtype, volume_shape
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.checks import compact_dtype, volume_shape
 
 _SLAB_VOXELS = 2**21
 _MILLIMETRES_BY_UNIT_CODE = {1: 1e3, 3: 1e-3}

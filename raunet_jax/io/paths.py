@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from etils import epath
 
-from raunet_jax.io.refusals import decoding
+from raunet_jax.io.checks import decoding
 
 Kind = Literal["frame", "volume", "video"]
 
@@ -42,20 +42,20 @@ def is_clutter(path: epath.PathLike) -> bool:
     return (name.startswith(".") and name != "..") or name.lower() in _CLUTTER
 
 
-def suffix(path: epath.PathLike) -> str:
-    """The format's suffix in lower case, or `""` if it is of no known format."""
+def suffix(path: epath.PathLike, others: Sequence[str] = ()) -> str:
+    """The suffix in lower case, or `""` if it is of no format here, nor one of `others`."""
     name = epath.Path(path).name.lower()
-    return next((known for known in _KINDS if name.endswith(known)), "")
+    return next((known for known in (*_KINDS, *others) if name.endswith(known)), "")
 
 
-def stem(path: epath.PathLike) -> str:
-    """The name without its format's suffix.
+def stem(path: epath.PathLike, others: Sequence[str] = ()) -> str:
+    """The name without its `suffix`.
 
     >>> stem("scans/a.b.NII.GZ"), stem("x.seg.nrrd"), stem("1.2.840.77")
     ('a.b', 'x', '1.2.840.77')
     """
     name = epath.Path(_absolute(path)).name
-    return name[: len(name) - len(suffix(name))]
+    return name[: len(name) - len(suffix(name, others))]
 
 
 def kind(path: epath.PathLike) -> Kind | None:
@@ -68,7 +68,7 @@ def kind(path: epath.PathLike) -> Kind | None:
     return _KINDS.get(suffix(path))
 
 
-def members(path: epath.PathLike) -> list[epath.Path]:
+def files_of(path: epath.PathLike) -> list[epath.Path]:
     """The files of a scan: the slices of a series, or the file and any detached data."""
     path = epath.Path(path)
     if path.is_dir():
@@ -82,7 +82,7 @@ def stamp(path: epath.PathLike) -> str:
     """The absolute path, size and time of change in ns of each of a scan's files, one a line."""
     lines = []
     with decoding(str(path)):
-        files = members(path)
+        files = files_of(path)
     for file in files:
         with decoding(str(file)):
             if is_remote(file):

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from raunet_jax.errors import InputError
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.io.runs import remap, tally
-from raunet_jax.io.values import LabelValues
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.label_values import LabelValues
+from raunet_jax.ops.run_lengths import remap, tally
 
 
 def is_segmentation(fields: Mapping[str, str]) -> bool:

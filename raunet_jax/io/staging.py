@@ -9,7 +9,7 @@ from pathlib import Path
 
 from etils import epath
 
-from raunet_jax.errors import InputError
+from raunet_jax.core.errors import InputError
 from raunet_jax.io import paths
 
 
@@ -22,7 +22,7 @@ def local_input(path: epath.PathLike) -> Iterator[Path]:
         yield Path(path)
         return
     with tempfile.TemporaryDirectory() as folder:
-        for file in paths.members(path):
+        for file in paths.files_of(path):
             copy = _mirror(folder, file)
             copy.parent.mkdir(parents=True, exist_ok=True)
             file.copy(copy)

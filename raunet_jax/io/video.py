@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from etils import epath
 
-from raunet_jax.errors import InputError
-from raunet_jax.io.refusals import decoding
+from raunet_jax.core.errors import InputError
+from raunet_jax.io.checks import decoding
 from raunet_jax.io.staging import local_input, local_output
 
 _BT601 = 6

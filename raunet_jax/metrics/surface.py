@@ -16,7 +16,7 @@ class SurfaceScores(NamedTuple):
     Attributes:
       hd95: the larger of the two directions' 95th percentiles.
       asd: the mean over the voxels of both surfaces.
-      surface_dice: the share of those voxels that lie within the tolerance of the other surface.
+      surface_dice: the fraction of those voxels that lie within the tolerance of the other surface.
     """
 
     hd95: float

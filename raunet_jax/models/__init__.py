@@ -6,12 +6,7 @@ statistics in float32. Under `pmap` or `shard_map`, its `axis_name` makes batch 
 global batch. `remat` saves memory by recomputing each block in the backward pass.
 """
 
-from raunet_jax.models.attention import AAM, GAU
-from raunet_jax.models.graph import ResidualGraph
-from raunet_jax.models.raunet import RAUNet
-from raunet_jax.models.resnet import ResNet34
-from raunet_jax.models.resunet import ResUNet
-from raunet_jax.models.ternausnet import TernausNet
-from raunet_jax.models.unet import UNet
+import lazy_loader
 
-__all__ = ["AAM", "GAU", "RAUNet", "ResNet34", "ResUNet", "ResidualGraph", "TernausNet", "UNet"]
+# The names in `__init__.pyi` load on first use, so that reading a config does not load JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 """Attention that fuses a decoder's features (`high`) with an encoder's (`low`), at any rank."""
 
 import functools
-from typing import Any, Literal
+from typing import Literal, Protocol
 
 import flax.linen as nn
 import jax
@@ -61,8 +61,16 @@ class GAU(nn.Module):
         return high + block(3, name="low")(low, train) * gate.astype(low.dtype)
 
 
-def join(network: Any, name: str, high: jax.Array, low: jax.Array, train: bool) -> list[jax.Array]:
-    """A skip connection of `network`: both inputs, or their fusion if it has `attention`."""
+class _HasAttention(Protocol):
+    attention: Attention
+    project: bool
+    axis_name: str | None
+
+
+def skip_connection(
+    network: _HasAttention, name: str, high: jax.Array, low: jax.Array, train: bool
+) -> list[jax.Array]:
+    """Both inputs, or their fusion if `network` has attention."""
     if network.attention == "aam":
         project = network.project or high.shape[-1] != low.shape[-1]
         return [AAM(project, network.axis_name, name=name)(high, low, train)]

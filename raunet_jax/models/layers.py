@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 
 from raunet_jax.ops.compiler import materialise
-from raunet_jax.ops.conv import conv, conv_transpose
+from raunet_jax.ops.conv import PerAxis, conv, conv_transpose, per_axis
 
 
 def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
@@ -18,30 +18,44 @@ def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
 
 
 class Conv(nn.Module):
-    """A convolution, or a transposed one. The default padding keeps the size at stride 1."""
+    """A convolution, or a transposed one.
+
+    Attributes:
+      kernel_size, stride, padding: one number for all axes, or one for each. The default padding
+        keeps the size at stride 1.
+      groups: divides the channels into this many separate convolutions.
+    """
 
     features: int
-    taps: int
-    stride: int = 1
-    padding: int | None = None
+    kernel_size: PerAxis
+    stride: PerAxis = 1
+    padding: PerAxis | None = None
+    groups: int = 1
     transposed: bool = False
     use_bias: bool = True
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        shape = (*[self.taps] * (x.ndim - 2), x.shape[-1], self.features)
+        if self.transposed and self.groups > 1:
+            raise ValueError("a transposed convolution cannot have groups")
+        kernel_size = per_axis(self.kernel_size, x.ndim - 2)
+        shape = (*kernel_size, x.shape[-1] // self.groups, self.features)
         init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # As in PyTorch.
         kernel = self.param("kernel", init, shape).astype(x.dtype)
-        padding = (self.taps - 1) // 2 if self.padding is None else self.padding
-        apply = conv_transpose if self.transposed else conv
-        y = apply(x, kernel, stride=self.stride, padding=padding)
+        padding = [(k - 1) // 2 for k in kernel_size] if self.padding is None else self.padding
+        if self.transposed:
+            y = conv_transpose(x, kernel, stride=self.stride, padding=padding)
+        else:
+            y = conv(x, kernel, stride=self.stride, padding=padding, groups=self.groups)
         if self.use_bias:
             y += self.param("bias", self.bias_init, (self.features,)).astype(x.dtype)
         return y
 
 
-def mostly_background(key: jax.Array, shape: Sequence[int], dtype: Any = jnp.float32) -> jax.Array:
+def mostly_background(
+    key: jax.Array, shape: Sequence[int], dtype: DTypeLike = jnp.float32
+) -> jax.Array:
     """A bias for logits under which class 0 starts out with a probability of 95%.
 
     From zeros, a head without batch norm turns all its units to finding the background. They are
@@ -91,8 +105,8 @@ class ConvBlock(nn.Module):
     """`Conv`, batch norm and ReLU."""
 
     features: int
-    taps: int
-    stride: int = 1
+    kernel_size: PerAxis
+    stride: PerAxis = 1
     transposed: bool = False
     use_bias: bool = True
     relu: bool = True
@@ -101,14 +115,14 @@ class ConvBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        shape = self.features, self.taps, self.stride
+        shape = self.features, self.kernel_size, self.stride
         x = Conv(*shape, transposed=self.transposed, use_bias=self.use_bias, name="conv")(x)
         x = BatchNorm(self.axis_name, self.initial_scale, name="norm")(x, train)
         return materialise(nn.relu(x) if self.relu else x)
 
 
 class ConvStack(nn.Module):
-    """`depth` blocks of three taps a side: the work of a U-Net at one scale."""
+    """`depth` blocks with a kernel size of 3: the work of a U-Net at one scale."""
 
     features: int
     depth: int
@@ -126,5 +140,5 @@ class ConvStack(nn.Module):
 def strided(
     features: int, axis_name: str | None, name: str, *, transposed: bool = False
 ) -> ConvBlock:
-    """A block of two taps a side that halves the size, or if `transposed` doubles it."""
+    """A block with a kernel size of 2 that halves the size, or if `transposed` doubles it."""
     return ConvBlock(features, 2, 2, transposed, use_bias=False, axis_name=axis_name, name=name)

@@ -7,9 +7,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.attention import Attention, join
+from raunet_jax.models.attention import Attention, skip_connection
+from raunet_jax.models.encoders.encoder import Encoder
+from raunet_jax.models.encoders.resnet import ResNet34
 from raunet_jax.models.layers import Conv, ConvBlock, mostly_background, rematerialised
-from raunet_jax.models.resnet import ResNet34
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
 
 
@@ -29,12 +30,13 @@ class DecoderBlock(nn.Module):
 
 
 class RAUNet(nn.Module):
-    """A ResNet34 encoder and a decoder that takes in its stages through attention.
+    """An encoder, and a decoder that takes in its stages through attention.
 
     Attributes:
       attention: `"aam"`, `"gau"`, or `"none"` for a plain sum. That is the paper's BaseNet, and
         also LinkNet34.
       project: see `AAM`.
+      encoder: the class of the encoder. Its stages at a quarter of the size or less are used.
 
     >>> model, images = RAUNet(num_classes=11), jnp.zeros((1, 544, 960, 3))
     >>> logits, _ = jax.eval_shape(model.init_with_output, jax.random.key(0), images)
@@ -47,19 +49,22 @@ class RAUNet(nn.Module):
     project: bool = False
     axis_name: str | None = None
     remat: bool = False
+    encoder: type[Encoder] = ResNet34
 
     @nn.compact
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
         chex.assert_rank(images, 4)
         chex.assert_type(images, float)
         decoder = rematerialised(DecoderBlock, self.remat)
-        encoder = ResNet34(self.axis_name, self.remat, name="encoder")
-        *skips, x = encoder(pad_to_multiple(images, 32), train)
+        encoder = self.encoder(self.axis_name, self.remat, name="encoder")
+        stages = encoder(pad_to_multiple(images, encoder.strides[-1]), train)
 
-        for i, low in enumerate(reversed(skips)):
-            x = decoder(low.shape[-1], self.axis_name, name=f"decoder{i}")(x, train)
-            x = functools.reduce(jnp.add, join(self, f"attention{i}", x, low, train))
-        x = decoder(64, self.axis_name, name="decoder3")(x, train)
+        x, skips = stages[-1], range(encoder.strides.index(4), len(stages) - 1)
+        for i, stage in enumerate(reversed(skips)):
+            x = decoder(encoder.widths[stage], self.axis_name, name=f"decoder{i}")(x, train)
+            joined = skip_connection(self, f"attention{i}", x, stages[stage], train)
+            x = functools.reduce(jnp.add, joined)
+        x = decoder(64, self.axis_name, name=f"decoder{len(skips)}")(x, train)
 
         x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))
         x = nn.relu(Conv(32, 3, padding=0, name="head_conv")(x))

@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.attention import Attention, join
+from raunet_jax.models.attention import Attention, skip_connection
 from raunet_jax.models.layers import Conv, ConvStack, rematerialised, strided
 from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, downsample, pad_to_multiple, upsample
@@ -89,7 +89,7 @@ class ResUNet(nn.Module):
             shape, width = h.shape[1:-1], self.widths[k]
             up = upsample(blue, shape)
             u = crop(strided(width, self.axis_name, f"up{k}", transposed=True)(p, train), shape)
-            greens = join(self, f"attention{k}", u, h, train)
+            greens = skip_connection(self, f"attention{k}", u, h, train)
             p, b = unit(width, name=f"post{k}")(greens, train, total + up)
             blue = up + a + b
         return blue

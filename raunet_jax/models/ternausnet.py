@@ -5,26 +5,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from raunet_jax.models.encoders.vgg import VGG11
 from raunet_jax.models.layers import Conv, mostly_background, rematerialised
 from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple
 
-VGG_STAGES = ((64,), (128,), (256, 256), (512, 512), (512, 512))
 _DECODER = ((512, 256), (512, 256), (512, 128), (256, 64), (128, 32))
-
-
-class VGG11(nn.Module):
-    """Maps frames to the outputs of the five stages, at 1 to 1/16 of their size."""
-
-    @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> list[jax.Array]:
-        outputs = []
-        for stage, widths in enumerate(VGG_STAGES):
-            x = halve_by_maximum(x) if stage else x
-            for i, width in enumerate(widths):
-                x = nn.relu(Conv(width, 3, name=f"stage{stage}_{i}")(x))
-            outputs.append(x)
-        return outputs
 
 
 class UpBlock(nn.Module):
@@ -55,8 +41,8 @@ class TernausNet(nn.Module):
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
         chex.assert_rank(images, 4)
         chex.assert_type(images, float)
-        encoder, up = (rematerialised(block, self.remat) for block in (VGG11, UpBlock))
-        skips = encoder(name="encoder")(pad_to_multiple(images, 32), train)
+        up = rematerialised(UpBlock, self.remat)
+        skips = VGG11(remat=self.remat, name="encoder")(pad_to_multiple(images, 32), train)
         x = halve_by_maximum(skips[-1])
         for i, (widths, low) in enumerate(zip(_DECODER, reversed(skips), strict=True)):
             x = concatenate([up(*widths, name=f"decoder{i}")(x, train), low])

@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from raunet_jax.models.attention import Attention, join
+from raunet_jax.models.attention import Attention, skip_connection
 from raunet_jax.models.layers import Conv, ConvStack, rematerialised, strided
 from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple, upsample
@@ -76,7 +76,7 @@ class UNet(nn.Module):
                 x = crop(strided(width, self.axis_name, f"up{k}", transposed=True)(x, train), shape)
             else:
                 x = upsample(x, shape)
-            x = concatenate(join(self, f"attention{k}", x, low, train))
+            x = concatenate(skip_connection(self, f"attention{k}", x, low, train))
             x = stack(width, name=f"post{k}")(x, train)
 
         if train and not self.is_initializing():

@@ -1,1 +1,1 @@
-"""Numerical kernels. All code for one kind of hardware lives here."""
+"""Numerical kernels, for any hardware. What suits only a CPU is in `cpu`."""

@@ -1,6 +1,7 @@
 """Steering XLA for the hardware at hand. On a CPU it fuses more than is good for it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -16,6 +17,7 @@ _CPU_OPTIONS = {
         "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
     ),
 }
+_PLAIN = jax.make_user_context(default_value=False)  # `jit` keeps a trace for each of its values.
 
 
 def jit(function: Callable, **options: Any) -> Any:
@@ -28,19 +30,41 @@ def jit(function: Callable, **options: Any) -> Any:
     return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu else None, **options)
 
 
-def usual_precision() -> str:
-    """The type that networks are fastest in on this machine."""
-    return "float32" if jax.default_backend() == "cpu" else "bfloat16"
+def plain_xla() -> AbstractContextManager[None]:
+    """Within this context, networks are traced as XLA's own operations and nothing else.
+
+    There is then no switch on the platform, no barrier and no custom gradient, as converters and
+    `jax.jvp` need. The variables and the results are the same, but a CPU is slower.
+
+    >>> with plain_xla():
+    ...     jax.make_jaxpr(materialise)(1.0).eqns
+    []
+    """
+    return _PLAIN(True)
+
+
+def by_platform(
+    *arguments: jax.Array, cpu: Callable[..., jax.Array], default: Callable[..., jax.Array]
+) -> jax.Array:
+    """Calls `cpu` in a program that is compiled for a CPU, and else `default`."""
+    if _PLAIN.value:
+        return default(*arguments)
+    return lax.platform_dependent(*arguments, cpu=cpu, default=default)
 
 
 def materialise[T](tree: T) -> T:
     """Has arrays computed once and stored, where XLA would recompute them in each consumer."""
-    return lax.optimization_barrier(tree)
+    return tree if _PLAIN.value else lax.optimization_barrier(tree)
 
 
 def concatenate(parts: Sequence[jax.Array]) -> jax.Array:
-    """Joins channels. Of stored arrays, that is a plain copy."""
+    """Joins channels. The parts are stored first, so that joining them is a plain copy."""
     return jnp.concatenate([materialise(part) for part in parts], -1)
+
+
+def usual_precision() -> str:
+    """The type that networks are fastest in on this machine."""
+    return "float32" if jax.default_backend() == "cpu" else "bfloat16"
 
 
 def cache_compilations() -> None:

@@ -20,11 +20,11 @@ def gaussian_matrix(sigma: float, size: int, source: int, target: int) -> np.nda
     centres = (np.arange(target) + 0.5) * source / target - 0.5
     sigma *= source / size
     radius = math.ceil(REACH * sigma)
-    taps = np.rint(centres).astype(int)[:, None] + np.arange(-radius, radius + 1)
-    weights = np.exp(-0.5 * ((taps - centres[:, None]) / sigma) ** 2)
+    sources = np.rint(centres).astype(int)[:, None] + np.arange(-radius, radius + 1)
+    weights = np.exp(-0.5 * ((sources - centres[:, None]) / sigma) ** 2)
     weights /= weights.sum(1, keepdims=True)
-    taps %= 2 * source
-    cells = np.minimum(taps, 2 * source - 1 - taps) + source * np.arange(target)[:, None]
+    sources %= 2 * source
+    cells = np.minimum(sources, 2 * source - 1 - sources) + source * np.arange(target)[:, None]
     matrix = np.bincount(cells.ravel(), weights.ravel(), target * source)
     return matrix.reshape(target, source).astype(np.float32)
 

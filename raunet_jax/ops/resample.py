@@ -7,10 +7,13 @@ slices along the first axis.
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
+
+type Decode = Callable[[np.ndarray], np.ndarray]
+"""From logits to class numbers, as `LabelEncoding.decode_logits`."""
 
 _SLAB_PIXELS = 2**21
 
@@ -45,11 +48,11 @@ def resample_linear(
     return itertools.starmap(_interpolate, _pieces(slabs, source, target))
 
 
-def resample_argmax(
-    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
+def resample_and_decode(
+    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int], decode: Decode
 ) -> Iterator[np.ndarray]:
-    """The uint8 argmax over the channels of `resample_linear`, for a fraction of its work."""
-    return itertools.starmap(_winners, _pieces(slabs, source, target))
+    """`decode` of each slab of `resample_linear`, for a fraction of its work."""
+    return (_decoded(*piece, decode) for piece in _pieces(slabs, source, target))
 
 
 def _pieces(
@@ -80,27 +83,29 @@ def _interpolate(slab: np.ndarray, matrices: Sequence[sparse.csr_array]) -> np.n
     return slab
 
 
-def _winners(slab: np.ndarray, matrices: Sequence[sparse.csr_array]) -> np.ndarray:
-    """Where all of a pixel's sources have one winner, so has their weighted mean."""
-    taps = [_taps(matrix) for matrix in matrices]
-    low = high = slab.argmax(-1).astype(np.uint8)
-    for axis, each in reversed(list(enumerate(taps))):
+def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Decode) -> np.ndarray:
+    """Where all of a pixel's sources give one class, so does their weighted mean."""
+    sources = [_sources(matrix) for matrix in matrices]
+    low = high = decode(slab)
+    for axis, each in reversed(list(enumerate(sources))):
         low = functools.reduce(np.minimum, (low.take(index, axis) for index, _ in each))
         high = functools.reduce(np.maximum, (high.take(index, axis) for index, _ in each))
     mixed = np.flatnonzero(low != high)
-    if len(mixed) * math.prod(map(len, taps)) > low.size:
-        return _interpolate(slab, matrices).argmax(-1).astype(np.uint8)
+    if len(mixed) * math.prod(map(len, sources)) > low.size:
+        return decode(_interpolate(slab, matrices))
     places = np.unravel_index(mixed, low.shape)
     near = [
         [(index[p], weights[p, None]) for index, weights in each]
-        for each, p in zip(taps, places, strict=True)
+        for each, p in zip(sources, places, strict=True)
     ]
     corners = (zip(*corner, strict=True) for corner in itertools.product(*near))
-    low[places] = np.argmax(sum(slab[index] * math.prod(w) for index, w in corners), -1)
+    low[places] = decode(
+        functools.reduce(np.add, (slab[index] * math.prod(w) for index, w in corners))
+    )
     return low
 
 
-def _taps(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
+def _sources(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
     """The first source of each row with its weight, then the second, and so on."""
     starts, lengths = matrix.indptr[:-1], np.diff(matrix.indptr)
     entries = [starts + np.minimum(k, lengths - 1) for k in range(lengths.max())]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from raunet_jax.classes import IGNORE
+from raunet_jax.core.classes import IGNORE
 
 
 def warp(
@@ -21,16 +21,16 @@ def warp(
     lows = [jnp.floor(p) for p in points]
     # Under `vmap`, XLA would store a pair of indices for each neighbour of each point.
     sample = lax.broadcasted_iota(jnp.int32, lows[0].shape, 0)
-    indices, shares, insides = [], [], []
+    indices, fractions, insides = [], [], []
     for corner in itertools.product((0, 1), repeat=len(points)):
-        index, share, inside = sample, jnp.float32(1), jnp.bool_(True)
+        index, fraction, inside = sample, jnp.float32(1), jnp.bool_(True)
         for p, low, upper, size in zip(points, lows, corner, labels.shape[1:], strict=True):
             cell = low.astype(jnp.int32) + upper
             index = index * size + jnp.clip(cell, 0, size - 1)
-            share *= p - low if upper else 1 - (p - low)
+            fraction *= p - low if upper else 1 - (p - low)
             inside &= (cell >= 0) & (cell < size)
         indices.append(index)
-        shares.append(share)
+        fractions.append(fraction)
         insides.append(inside)
 
     def neighbours(array: jax.Array, outside: int) -> list[jax.Array]:
@@ -41,12 +41,12 @@ def warp(
         ]
 
     def linear(array: jax.Array) -> jax.Array:
-        parts = [s[..., None] * v for s, v in zip(shares, neighbours(array, 0), strict=True)]
+        parts = [s[..., None] * v for s, v in zip(fractions, neighbours(array, 0), strict=True)]
         return sum(parts[1:], parts[0])
 
     candidates = [label[..., 0] for label in neighbours(labels, IGNORE)]
     winner, most = candidates[0], jnp.float32(0)
     for label in candidates:
-        votes = sum(s * (label == other) for s, other in zip(shares, candidates, strict=True))
+        votes = sum(s * (label == other) for s, other in zip(fractions, candidates, strict=True))
         winner, most = jnp.where(votes > most, label, winner), jnp.maximum(votes, most)
     return linear(image), winner, None if weights is None else linear(weights)[..., 0]

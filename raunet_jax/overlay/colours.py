@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from raunet_jax.classes import IGNORE, ClassTable
+from raunet_jax.core.classes import IGNORE, ClassTable
 
 HEAT = ((0, 0, 0), (80, 20, 120), (185, 55, 120), (250, 135, 95), (252, 250, 190))
 """The colours of weights, at even steps from 0 to the peak."""

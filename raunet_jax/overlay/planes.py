@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from raunet_jax.classes import IGNORE, ClassTable
-from raunet_jax.geometry import Scan
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.geometry import Scan
 from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.overlay.colours import blend, heat
 

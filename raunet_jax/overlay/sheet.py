@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from raunet_jax.classes import ClassTable
-from raunet_jax.geometry import Scan
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.geometry import Scan
 from raunet_jax.overlay.colours import class_colours
 from raunet_jax.overlay.planes import draw_planes
 

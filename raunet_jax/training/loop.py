@@ -4,34 +4,25 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import numpy as np
 from etils import epath
 
-from raunet_jax.checkpoint import BackgroundSaver, Checkpoints
+from raunet_jax.config.training_settings import TrainSettings
+from raunet_jax.core.errors import Stopped
+from raunet_jax.core.pytrees import Variables
 from raunet_jax.data.sampling import Batch
-from raunet_jax.errors import Stopped
-from raunet_jax.parallel import DataParallel, gather, is_first_host, to_host
-from raunet_jax.progress import console, progress_bar
-from raunet_jax.training.log import MetricsLog
+from raunet_jax.runtime.checkpoints import BackgroundSaver, Checkpoints
+from raunet_jax.runtime.devices import DataParallel, to_host
+from raunet_jax.runtime.hosts import gather, is_first_host
+from raunet_jax.runtime.progress import console, progress_bar
+from raunet_jax.training.metrics_log import MetricsLog
 from raunet_jax.training.monitor import Monitor
-from raunet_jax.training.settings import TrainSettings
 from raunet_jax.training.signals import StopRequest
 from raunet_jax.training.step import State, Step
 
-Validate = Callable[[int, Any], Mapping[str, float]]
+Validate = Callable[[int, Variables], Mapping[str, float]]
 """From a step and a model's variables to metrics. The one named `score` picks the best."""
-
-
-def last_checkpoints(folder: epath.PathLike) -> Checkpoints:
-    """A run's two latest states. The older is there in case the newer gets damaged."""
-    return Checkpoints(epath.Path(folder) / "checkpoints", keep=2)
-
-
-def best_checkpoint(folder: epath.PathLike) -> Checkpoints:
-    """The variables that validated best, with their `score` as a note."""
-    return Checkpoints(epath.Path(folder) / "best")
 
 
 def fit(
@@ -43,7 +34,9 @@ def fit(
     devices: DataParallel,
     monitor: Monitor,
     validate: Validate | None,
-    folder: epath.Path,
+    checkpoints: Checkpoints,
+    best: Checkpoints,
+    log_folder: epath.Path,
     settings: TrainSettings,
     best_score: float = -math.inf,
 ) -> None:
@@ -51,6 +44,10 @@ def fit(
 
     The state is saved before each validation, which may be long. One that was cut short is made
     up for on resuming.
+
+    Args:
+      checkpoints: for whole states.
+      best: for the variables whose validation beats `best_score`, with their `score` as a note.
 
     Raises:
       Stopped: after saving, if any host got SIGTERM or Ctrl-C.
@@ -63,7 +60,7 @@ def fit(
         advance = stack.enter_context(progress_bar("Training", steps.stop, steps.start))
         log = None
         if is_first_host():
-            log = stack.enter_context(contextlib.closing(MetricsLog(folder, steps.start)))
+            log = stack.enter_context(contextlib.closing(MetricsLog(log_folder, steps.start)))
 
         def validates(step: int) -> bool:
             return bool(validate and step) and (
@@ -78,7 +75,7 @@ def fit(
             console.print(f"Step {step}: validation Dice {scores['score']:.4f}")
             if log and scores["score"] > best_score:
                 best_score = scores["score"]
-                saver.save(best_checkpoint(folder), step, variables, score=best_score)
+                saver.save(best, step, variables, score=best_score)
                 saver.check(wait=True)  # The log's line marks the validation as complete.
             if log:
                 log.write(step, {f"validation/{name}": value for name, value in scores.items()})
@@ -99,7 +96,7 @@ def fit(
             overdue = time.monotonic() - saved_at > 60 * settings.checkpoint_minutes
             due = milestone or monitor.signal or overdue or step % settings.checkpoint_every == 0
             if log and due:
-                saver.save(last_checkpoints(folder), step, to_host(state))
+                saver.save(checkpoints, step, to_host(state))
                 log.upload()
                 saved_at = time.monotonic()
             if monitor.signal:

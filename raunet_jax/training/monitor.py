@@ -3,14 +3,15 @@
 import collections
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import optax
 
-from raunet_jax.errors import RunError
-from raunet_jax.parallel import to_host
-from raunet_jax.progress import console
+from raunet_jax.core.errors import RunError
+from raunet_jax.runtime.devices import to_host
+from raunet_jax.runtime.progress import console
+from raunet_jax.training.step import Arrays
 
 _PATIENCE = 5
 
@@ -23,15 +24,15 @@ class Monitor:
       loss: the latest finite loss.
     """
 
-    def __init__(self, case_names: Sequence[str], schedule: Callable[[Any], Any]) -> None:
+    def __init__(self, case_names: Sequence[str], schedule: optax.Schedule) -> None:
         self.signal, self.loss = 0, math.nan
         self._names, self._schedule = case_names, schedule
-        self._queued: collections.deque[tuple[int, Any]] = collections.deque()
+        self._queued: collections.deque[tuple[int, Arrays]] = collections.deque()
         self._window: list[dict] = []
         self._failures: list[np.ndarray] = []
         self._since = time.monotonic()
 
-    def add(self, step: int, metrics: Any) -> None:
+    def add(self, step: int, metrics: Arrays) -> None:
         """Takes the metrics of a step that may still be running, and reads those before it."""
         self.catch_up()
         self._queued.append((step, metrics))
@@ -43,8 +44,8 @@ class Monitor:
           RunError: if several in a row were not finite.
         """
         while self._queued:
-            step, metrics = self._queued.popleft()
-            metrics = to_host(metrics)
+            step, on_device = self._queued.popleft()
+            metrics = to_host(on_device)
             self._window.append(metrics)
             self.signal = self.signal or int(metrics["signal"])
             if metrics["finite"]:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from raunet_jax.training.settings import OptimiserSettings
+from raunet_jax.config.training_settings import OptimiserSettings
 
 
 def make_schedule(

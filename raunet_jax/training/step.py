@@ -1,7 +1,7 @@
-"""One update, as a pure function of the state and one device's share of a batch."""
+"""One update, as a pure function of the state and one device's part of a batch."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,9 +10,11 @@ import numpy as np
 import optax
 from jax.typing import DTypeLike
 
+from raunet_jax.core.pytrees import PyTree, Variables
 from raunet_jax.data.augment import Patches
 from raunet_jax.ops.compiler import materialise
-from raunet_jax.parallel import AXIS
+from raunet_jax.runtime.devices import AXIS
+from raunet_jax.training.loss import Loss
 
 Arrays = Mapping[str, jax.Array]
 
@@ -26,13 +28,13 @@ class State(NamedTuple):
       average: a moving average of `variables`, if one is kept.
     """
 
-    updates: Any
-    variables: Any
-    optimiser: Any
-    average: Any
+    updates: jax.Array | np.int32
+    variables: Variables
+    optimiser: optax.OptState
+    average: Variables | None
 
     @property
-    def for_prediction(self) -> Any:
+    def for_prediction(self) -> Variables:
         """The variables to validate and predict with."""
         return self.variables if self.average is None else self.average
 
@@ -40,7 +42,9 @@ class State(NamedTuple):
 Step = Callable[[State, Arrays], tuple[State, Arrays]]
 
 
-def initial_state(variables: Any, optimiser: optax.GradientTransformation, average: bool) -> State:
+def initial_state(
+    variables: Variables, optimiser: optax.GradientTransformation, average: bool
+) -> State:
     """The state before the first step."""
     moments = jax.jit(optimiser.init)(variables["params"])
     return State(np.int32(0), variables, moments, variables if average else None)
@@ -48,39 +52,37 @@ def initial_state(variables: Any, optimiser: optax.GradientTransformation, avera
 
 def make_step(
     model: nn.Module,
-    loss: Callable[..., jax.Array],
+    loss: Loss,
     optimiser: optax.GradientTransformation,
     augment: Callable[[Arrays], Patches],
     *,
     dtype: DTypeLike = jnp.float32,
     average: float | None = None,
 ) -> Step:
-    """The step, to run under `parallel.DataParallel`.
+    """The step, to run under `runtime.devices.DataParallel`.
 
     Args:
-      model: its batch norm must reduce over `parallel.AXIS`. It may draw from the `dropout` stream.
+      model: its batch norm must reduce over `AXIS`. It may draw from the `dropout` stream.
         Logits that it sows in `auxiliary` are supervised too, each at half the weight of the last.
-      loss: `loss(logits, labels, *, weights, axis_name)`, as those of `losses` are.
       dtype: of the images that the model is given, and so of its arithmetic.
       average: the decay of `State.average`.
     """
 
-    def objective(params: Any, others: Any, batch: Arrays) -> tuple[jax.Array, Any]:
+    def objective(params: PyTree, others: Variables, batch: Arrays) -> tuple[jax.Array, Variables]:
         images, labels, weights = materialise(augment(batch))
-        changed: Any
+        dropout = jax.random.fold_in(jax.random.key(~batch["seed"][0]), batch["index"][0])
+        changed: PyTree
         logits, changed = model.apply(
             {**others, "params": params},
             images.astype(dtype),
             train=True,
             mutable=[*others, "auxiliary"],
-            rngs={
-                "dropout": jax.random.fold_in(jax.random.key(~batch["seed"][0]), batch["index"][0])
-            },
+            rngs={"dropout": dropout},
         )
         outputs = [logits, *jax.tree.leaves(changed.pop("auxiliary", ()))]
-        shares = 0.5 ** np.arange(len(outputs))
+        importance = 0.5 ** np.arange(len(outputs))
         values = jnp.stack([loss(y, labels, weights=weights, axis_name=AXIS) for y in outputs])
-        return jnp.sum(values * np.float32(shares / shares.sum())), changed
+        return jnp.sum(values * np.float32(importance / importance.sum())), changed
 
     def step(state: State, batch: Arrays) -> tuple[State, Arrays]:
         others = dict(state.variables)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import latency
 from bench.harness import Side, Timing
-from raunet_jax.ops.process import HUGE_PAGES
+from raunet_jax.ops.cpu.huge_pages import HUGE_PAGES
 
 # For each row: its title, the input that it needs, our work and its peers' work, and the repeats.
 ROWS = {

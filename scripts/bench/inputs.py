@@ -14,17 +14,16 @@ from etils import epath
 from bench import sizes
 from bench.sizes import Sizes
 from raunet_jax import api, io
-from raunet_jax.checkpoint import flatten
 from raunet_jax.config import load_config
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.phantoms import phantom
-from raunet_jax.data.sources import find_dataset
-from raunet_jax.experiment.bundle import write_bundle
-from raunet_jax.experiment.converting import convert
-from raunet_jax.experiment.record import read_record
-from raunet_jax.experiment.weights import trained_variables
-from raunet_jax.geometry import Geometry, Scan
-from raunet_jax.progress import console
-from raunet_jax.threads import usable_cores
+from raunet_jax.runs.bundle import write_bundle
+from raunet_jax.runs.loading import read_variables
+from raunet_jax.runs.run_folder import RunFolder
+from raunet_jax.runtime.progress import console
+from raunet_jax.runtime.threads import usable_cores
+from raunet_jax.workflows.convert import convert
 
 console.quiet = True
 
@@ -86,10 +85,10 @@ def ct_model(args: Namespace) -> None:
         ),
     ]
     api.train("demo_renal", args.folder / "ct_run", overrides=settings)
-    record = read_record(args.folder / "ct_run")
+    record = RunFolder(args.folder / "ct_run").read_record()
     record.plan = record.plan.model_copy(update={"spacing": sizes.PLANNED_SPACING})
-    weights = flatten(trained_variables(args.folder / "ct_run"))
-    write_bundle(epath.Path(args.folder / "ct_model"), record, weights)
+    variables = read_variables(args.folder / "ct_run")
+    write_bundle(epath.Path(args.folder / "ct_model"), record.spec, variables)
 
 
 @_once

@@ -16,21 +16,21 @@ from etils import epath
 from bench import sizes
 from bench.sizes import Sizes
 from raunet_jax import api, losses
-from raunet_jax.classes import ClassTable
 from raunet_jax.config import load_config
+from raunet_jax.config.score_settings import ScoreSettings
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.data.augment import Augmenter
-from raunet_jax.data.prepared import prepare_cases
+from raunet_jax.data.prepare import prepare_cases
 from raunet_jax.data.sampling import batches, read_batch, sample_stream
 from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.evaluation.measure import measure
-from raunet_jax.evaluation.settings import ScoreSettings
-from raunet_jax.experiment.survey import check_data
 from raunet_jax.models import RAUNet, ResUNet
 from raunet_jax.ops.compiler import jit
-from raunet_jax.parallel import AXIS, DataParallel, to_host
-from raunet_jax.progress import console
-from raunet_jax.training.log import read_metrics
+from raunet_jax.runtime.devices import AXIS, DataParallel, to_host
+from raunet_jax.runtime.progress import console
+from raunet_jax.training.metrics_log import read_metrics
 from raunet_jax.training.step import initial_state, make_step
+from raunet_jax.workflows.check import check_data
 
 console.quiet = True
 _RAUNET = RAUNet(11, project=True, axis_name=AXIS), losses.cel_dice, 3

@@ -6,8 +6,8 @@ Each instrument is drawn in its own coordinates: `u` runs from the tip back alon
 
 import numpy as np
 
+from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.phantoms.eye import Picture, paint_eye, paint_glare
-from raunet_jax.geometry import Geometry, Scan
 
 
 def _cannula(u: np.ndarray, v: np.ndarray, style: float) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.phantoms.canvas import Canvas, curve
 from raunet_jax.data.phantoms.kidney import Kidney, Tissue
-from raunet_jax.geometry import Geometry, Scan
 
 CLASS_NAMES = ("background", "parenchyma", "artery", "vein", "collecting_system", "mass")
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from etils import epath
 from pydantic import AliasChoices, BaseModel, Field
 
-from raunet_jax.classes import ClassTable
-from raunet_jax.data.sources.json_file import read_json
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
+from raunet_jax.data.label_formats import open_labels
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.data.sources.patterns import Pattern
-from raunet_jax.errors import InputError
+from raunet_jax.io.json_files import read_json
 
 DESCRIPTION = "dataset.json"
 
@@ -45,7 +46,12 @@ def list_decathlon(root: epath.Path) -> Listing[FileCase]:
     if description.dataset:
         train = Listing(
             [
-                FileCase(name, name, tuple(root / p for p in files.images), root / files.label)
+                FileCase(
+                    name,
+                    name,
+                    tuple(root / p for p in files.images),
+                    open_labels(root / files.label),
+                )
                 for name, files in description.dataset.items()
             ]
         )

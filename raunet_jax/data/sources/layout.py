@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from etils import epath
 
-from raunet_jax.data.settings import DataSettings
+from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.text import some
+from raunet_jax.data.label_formats import open_labels
+from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.listing import FileCase, Listing
-from raunet_jax.data.sources.names import some
 from raunet_jax.data.sources.patterns import Fields, Pattern, levels_of
-from raunet_jax.data.sources.splits import usual_split
-from raunet_jax.data.sources.tree import children
-from raunet_jax.errors import InputError
+from raunet_jax.data.splits import usual_split
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ class Layout:
                 continue
             name = self.images[0].case_name(fields)
             images = tuple(files[pattern][0] for pattern in self.images)
-            cases.append(FileCase(name, fields.get("group", name), images, files[self.label][0]))
+            labels = open_labels(files[self.label][0])
+            cases.append(FileCase(name, fields.get("group", name), images, labels))
             if split:
                 splits[name] = split
         return Listing(cases, splits, problems=problems)
@@ -87,11 +89,11 @@ class Layout:
         return None
 
 
-def settings_layout(settings: DataSettings | None) -> Layout | None:
+def layout_of(patterns: PathPatterns | None) -> Layout | None:
     """The layout of `data.images` and `data.labels`, if they are set."""
-    if settings is None or settings.labels is None:
+    if patterns is None or patterns.labels is None:
         return None
-    return Layout.of(settings.image_patterns, settings.labels)
+    return Layout.of(patterns.images, patterns.labels)
 
 
 def list_patterns(root: epath.Path, layout: Layout) -> Listing[FileCase]:

@@ -8,9 +8,10 @@ import numpy as np
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.classes import ClassTable
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case
-from raunet_jax.geometry import Scan
+from raunet_jax.data.label_formats.label_source import LabelSource
 
 
 class StoredCase(Case, Protocol):
@@ -22,7 +23,7 @@ class StoredCase(Case, Protocol):
 
 @dataclass(frozen=True)
 class FileCase:
-    """A case that is stored as one image file per channel and a label file.
+    """A case that is stored as one image file per channel and its labels.
 
     Attributes:
       channels: how many a single image file is declared to hold on its fourth axis.
@@ -31,19 +32,18 @@ class FileCase:
     name: str
     group: str
     images: tuple[epath.Path, ...]
-    label: epath.Path
+    labels: LabelSource
     channels: int | None = None
 
     def stamp(self) -> str:
-        return "\n".join(io.stamp(path) for path in (*self.images, self.label))
+        return "\n".join([*map(io.stamp, self.images), self.labels.stamp()])
 
     def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
         scan = io.read_image(self.images, channels=self.channels)
-        labels, _ = io.read_labels(self.label, classes, like=scan.geometry)
-        return scan, labels
+        return scan, self.labels.read(classes, scan.geometry)
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
-        return io.read_values(self.label, segment_order)
+        return self.labels.values(segment_order)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from io import StringIO
 
 from etils import epath
 
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.text import normal, some
+from raunet_jax.data.label_formats import open_labels
+from raunet_jax.data.sources.folders import bare_name
 from raunet_jax.data.sources.listing import FileCase, Listing
-from raunet_jax.data.sources.names import normal, some
-from raunet_jax.data.sources.tree import bare_name
-from raunet_jax.errors import InputError
 
 _SYNONYMS = {"label": ("mask",), "group": ("patient", "subject", "video")}
 _COLUMN = re.compile(r"image(_\d+)?|label|name|group|split")
@@ -51,7 +52,8 @@ def _case(row: dict[str, str], folder: epath.Path) -> FileCase:
     inside = images[0].is_relative_to(folder) and ".." not in images[0].parts
     top = folder if inside else epath.Path(images[0].anchor)
     name = normal(row.get("name") or bare_name(images[0], top).replace("../", ""))
-    return FileCase(name, normal(row.get("group", name)), images, _locate(row["label"], folder))
+    labels = open_labels(_locate(row["label"], folder))
+    return FileCase(name, normal(row.get("group", name)), images, labels)
 
 
 def _locate(cell: str, folder: epath.Path) -> epath.Path:

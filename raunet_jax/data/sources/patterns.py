@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.data.settings import FIELD
-from raunet_jax.data.sources.names import normal
-from raunet_jax.data.sources.tree import children
-from raunet_jax.io.paths import suffix
+from raunet_jax.config.data_settings import FIELD
+from raunet_jax.core.text import normal
+from raunet_jax.data.label_formats import holds_labels
+from raunet_jax.data.sources.folders import bare_stem, children, known_suffix
 
 Fields = dict[str, str]
 
 
 def levels_of(path: epath.Path) -> tuple[str, ...]:
     """The folders and the name of `path`, without its suffix, as patterns match them."""
-    return tuple(map(normal, (*path.parts[:-1], io.stem(path))))
+    return tuple(map(normal, (*path.parts[:-1], bare_stem(path))))
 
 
 def _compile(levels: Sequence[str], fields: Sequence[str]) -> re.Pattern[str]:
@@ -46,7 +46,7 @@ class Pattern:
     def __init__(self, text: str) -> None:
         self.text = normal(text)
         *folders, name = self.text.removesuffix(".*").split("/")
-        self.suffix = suffix(self.text)
+        self.suffix = known_suffix(self.text)
         self.levels = (*folders, name[: len(name) - len(self.suffix)])
         self.fields = tuple(dict.fromkeys(FIELD.findall(self.text)))
         self._tails = [_compile(self.levels[i:], self.fields) for i in range(len(self.levels))]
@@ -66,7 +66,7 @@ class Pattern:
 
     def allows_suffix(self, path: epath.Path) -> bool:
         """Whether `path` has the suffix that the pattern asks for, if it asks for one."""
-        return self.suffix in ("", suffix(path))
+        return self.suffix in ("", known_suffix(path))
 
     def fill(self, fields: Mapping[str, str]) -> str:
         """The pattern with the values of `fields` written in."""
@@ -85,7 +85,7 @@ class Pattern:
         return FIELD.sub(lambda field: fields[field[1]], "/".join(spans))
 
     def find(self, root: epath.Path) -> Iterator[epath.Path]:
-        """The frames and volumes under `root` that match. Only folders that fit are listed."""
+        """The images and labels under `root` that match. Only folders that fit are listed."""
         folders = [root]
         for level in self.levels[:-1]:
             regex = _compile([level], self.fields)
@@ -94,5 +94,5 @@ class Pattern:
         for folder in folders:
             for path in children(folder):
                 fits = self.match(levels_of(path)) is not None and self.allows_suffix(path)
-                if fits and io.kind(path) in ("frame", "volume"):
+                if fits and (io.kind(path) in ("frame", "volume") or holds_labels(path)):
                     yield path

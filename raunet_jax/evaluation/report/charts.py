@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from raunet_jax.classes import ClassTable
-from raunet_jax.evaluation.output import TITLES
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.evaluation.display import TITLES
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.overlay import class_colours
 

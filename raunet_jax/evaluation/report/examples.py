@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from raunet_jax.classes import IGNORE, ClassTable
-from raunet_jax.geometry import Scan
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.geometry import Scan
 from raunet_jax.overlay import draw_planes
 
 _SIZES = (384, 640)
@@ -33,10 +33,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Strip:
-    """One plane as JPEG files by caption, and their share of the widest plane's width."""
+    """One plane as JPEG files by caption, and their fraction of the widest plane's width."""
 
     name: str
-    share: float
+    fraction: float
     pictures: dict[str, bytes]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from etils import epath
 
-from raunet_jax.classes import ClassTable
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation.report.examples import Example, draw_example
 from raunet_jax.io.staging import local_output
 from raunet_jax.overlay import HEAT
@@ -35,7 +35,7 @@ def write_report(
       metrics: each metric of a run by step, as `training.log.read_metrics` gives them.
       examples: read one at a time. None is kept.
     """
-    from raunet_jax.evaluation.report import charts, tables  # They are slow to load.
+    from raunet_jax.evaluation.report import charts, score_tables  # They are slow to load.
 
     pens = charts.choose_pens(classes, list(scores.regions) if scores else [])
     page = _template().render(
@@ -48,7 +48,7 @@ def write_report(
         precision=charts.precision_curves(scores, pens) if scores else None,
         # A loop's variable would hold each example while the next is read.
         examples=list(map(functools.partial(draw_example, classes=classes), examples)),
-        **(tables.tables(scores) if scores else {}),
+        **(score_tables.tables(scores) if scores else {}),
     )
     with local_output(path) as draft:
         draft.write_text(page, "utf-8", errors="backslashreplace")  # File names may not be UTF-8.

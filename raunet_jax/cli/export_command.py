@@ -1,0 +1,18 @@
+"""Writes a run's model as a small bundle, which predicts without the run and names no case."""
+
+import argparse
+
+from raunet_jax.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="RUN", help="a run folder")
+    parser.add_argument("--output", required=True, metavar="FOLDER", help="a new or empty folder")
+    options.add_checkpoint(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from raunet_jax.workflows.export import export
+
+    export(args.model, args.output, checkpoint=args.checkpoint)
+    print(f"The bundle is in {args.output}")

@@ -1,0 +1,39 @@
+"""The `raunet` command.
+
+Each command is a module here with a docstring, `add_arguments(parser)` and `run(args)`. It imports
+JAX only inside `run`, so that `--help` and a mistake in a config answer at once.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from raunet_jax.cli.exit_status import execute
+
+_DESCRIPTION = "Segments surgical video and CT with RAUNet and the residual-graph U-Net."
+COMMANDS = (
+    *("demo", "init", "check", "train", "predict"),
+    *("evaluate", "compare", "export", "convert", "shard"),
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command that `argv` names, and returns its exit status."""
+    parser = argparse.ArgumentParser(prog="raunet", description=_DESCRIPTION)
+    installed = [each.version for each in metadata.distributions(name="raunet-jax")]
+    parser.add_argument("--version", action="version", version=next(iter(installed), "unknown"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"raunet_jax.cli.{name}_command")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    return execute(args.run, args)
+
+
+def run_as_module(command: str) -> None:
+    """Does `python -m raunet_jax.<command>`, and exits."""
+    sys.exit(main([command, *sys.argv[1:]]))

@@ -1,0 +1,183 @@
+"""The `data` section of a config: where the cases are, and what their labels mean."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from raunet_jax.core.classes import IGNORE, LabelValue, is_colour
+from raunet_jax.core.settings import Settings
+
+FIELD = re.compile(r"\{(\w+)\}")
+"""A field of a path pattern."""
+
+
+def _listed(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int) else value
+
+
+def _lower_colour(value: LabelValue) -> LabelValue:
+    return str(value).lower() if is_colour(value) else value
+
+
+def _check_pattern(pattern: str) -> str:
+    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    if re.match(r"/|~/|\w+:/", pattern) or ".." in pattern.split("/"):
+        raise ValueError(f"{pattern!r} must be a path inside data.root, relative to it")
+    if "**" in pattern:
+        raise ValueError(f"{pattern!r}: ** is not supported; write a field for each folder level")
+    if not FIELD.search(pattern) or re.search("[{}]", FIELD.sub("", pattern)):
+        raise ValueError(
+            f"{pattern!r} needs a field, one word in braces, where the cases' paths differ, "
+            "as in '{group}/images/{name}.jpg'"
+        )
+    return pattern
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Value = Annotated[LabelValue, AfterValidator(_lower_colour)]
+
+
+class PathPatterns(Settings):
+    """What tells a model's images, channel by channel, from its labels in any folder.
+
+    Both are unset if its cases were not found by patterns.
+    """
+
+    images: tuple[str, ...] = ()
+    labels: str | None = None
+
+
+class SplitSettings(Settings):
+    """Which cases are kept out of training."""
+
+    validation: Names | None = None
+    """Groups, cases or splits to validate on; `*` is a wildcard and `[]` is no validation.
+    Unset: the data's own validation split, or else fold `fold`."""
+    test: Names | None = None
+    """Groups, cases or splits that are neither trained nor validated on, beside the data's own
+    test split. `[]` trains on that too."""
+    folds: int = Field(default=5, ge=2)
+    """Folds over groups, unless the root has a `splits_final.json`."""
+    fold: NonNegativeInt = 0
+    """The fold to validate on, counted from 0."""
+
+    @model_validator(mode="after")
+    def _one_way_to_validate(self) -> Self:
+        if self.fold and self.validation is not None:
+            raise ValueError("fold has no effect while validation is set; set validation to null")
+        return self
+
+
+class TfdsSettings(Settings):
+    """A prepared TensorFlow Datasets data set under `data.root`."""
+
+    name: str
+    """`name[/config][:version]`."""
+    image: str = "image"
+    """The feature that holds the image."""
+    mask: str = "mask"
+    """The feature that holds the labels."""
+
+
+class PhantomSettings(Settings):
+    """Synthetic cases, generated in place of real data."""
+
+    kind: Literal["renal", "instruments"]
+    """Kidneys in CT, or an eye with instruments."""
+    count: PositiveInt = 20
+    """The number of cases."""
+    shape: tuple[PositiveInt, ...]
+    """Voxels along each axis, or height and width."""
+
+
+class DataSettings(Settings):
+    """The labelled cases. With only `root` set, it is a Decathlon or nnU-Net folder."""
+
+    root: str | None = None
+    """The folder or bucket that holds the data."""
+    images: str | tuple[str, ...] | None = None
+    """A path pattern under `root`, such as `{group}/images/{name}.jpg`, or one per channel."""
+    labels: str | None = None
+    """The pattern of the label files, with the same fields as `images`."""
+    manifest: str | None = None
+    """A CSV file under `root` that lists the cases."""
+    tfds: TfdsSettings | None = None
+    """A prepared TensorFlow Datasets data set under `root`."""
+    phantoms: PhantomSettings | None = None
+    """Synthetic cases. They need no `root`."""
+    classes: dict[str, Value | tuple[Value, ...]] | None = None
+    """Each class's name and its label values. Unset: those that the data set declares."""
+    background: str | None = "background"
+    """Which of `classes` is the background; `null` if none is."""
+    ignore: Annotated[tuple[Value, ...], BeforeValidator(_listed)] = ()
+    """Label values that count in no loss or score."""
+    segment_order: tuple[str, ...] = ()
+    """Slicer segments from bottom to top, for files in which they overlap."""
+    split: SplitSettings = SplitSettings()
+    """Which cases are kept out of training."""
+    cache: str | None = None
+    """The folder for preprocessed cases. Unset: the user's cache folder."""
+
+    @property
+    def patterns(self) -> PathPatterns:
+        """`labels`, and `images` with one pattern per channel."""
+        return PathPatterns(images=_listed(self.images) or (), labels=self.labels)
+
+    @property
+    def class_values(self) -> dict[str, tuple[LabelValue, ...]]:
+        """`classes` with a tuple of values for every class; empty if it is unset."""
+        return {name: _listed(values) for name, values in (self.classes or {}).items()}
+
+    @field_validator("images", "labels")
+    @classmethod
+    def _patterns(cls, value: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if isinstance(value, tuple):
+            return tuple(map(_check_pattern, value)) or None
+        return None if value is None else _check_pattern(value)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        keys = ("images", "manifest", "tfds", "phantoms")
+        if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} each say where the cases are; keep one")
+        if self.phantoms and (self.classes or self.ignore or self.background != "background"):
+            raise ValueError("phantoms have their own classes; remove classes, background, ignore")
+        if (self.images is None) != (self.labels is None):
+            raise ValueError("images and labels go together; set both patterns or neither")
+        patterns = (*self.patterns.images, self.labels) if self.labels else ()
+        if len(set(patterns)) < len(patterns):
+            raise ValueError("the patterns of images and labels must all differ")
+        if len({frozenset(FIELD.findall(pattern)) for pattern in patterns}) > 1:
+            raise ValueError(
+                "images and labels are paired by their fields, so these patterns need the same "
+                f"ones: {', '.join(patterns)}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _one_meaning_per_value(self) -> Self:
+        if self.classes is not None and not 2 <= len(self.classes) <= IGNORE:
+            raise ValueError(
+                f"classes has {len(self.classes)} entries; it needs 2 to {IGNORE}, "
+                "counting the background"
+            )
+        meanings = dict.fromkeys(self.ignore, "ignore")
+        for name, values in self.class_values.items():
+            if not values:
+                raise ValueError(f"classes.{name} has no label value")
+            for value in values:
+                if meanings.setdefault(value, f"classes.{name}") != f"classes.{name}":
+                    raise ValueError(
+                        f"the label value {value!r} is in both {meanings[value]} and "
+                        f"classes.{name}; keep it in one"
+                    )
+        return self

@@ -1,0 +1,51 @@
+"""The `patches` and `augment` sections of a config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from raunet_jax.core.settings import Proportion, Settings, Shape
+
+
+class PatchSettings(Settings):
+    """What one training sample shows."""
+
+    size: Shape | None = None
+    """Voxels along R, A and S, or height and width. Unset: the whole frame, or the median volume
+    rounded up to a multiple of 16, at most 128 a side."""
+    sampling: Literal["cases", "classes"] = "cases"
+    """`cases` takes each case in turn and keeps the patch inside it. `classes` takes each class
+    in turn, background included, and centres the patch on one of its pixels."""
+    foreground: Proportion = 0.33
+    """With `cases`, the fraction of patches that are made to hold a foreground class."""
+
+
+class AugmentSettings(Settings):
+    """Random changes to each sample. Amounts are the most either way; intensities are in
+    standard deviations."""
+
+    rotation: Annotated[float, Field(ge=0, le=180)] = 30
+    """Degrees, about a random axis."""
+    zoom: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """Scales by a factor between `1 / (1 + zoom)` and `1 + zoom`."""
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0
+    """As a fraction of the patch."""
+    spatial_share: Proportion = 0.5
+    """The fraction of samples that are rotated, zoomed and shifted."""
+    mirror: tuple[Literal[0, 1, 2], ...] = ()
+    """Axes that are each flipped in half of the samples. Never one that swaps two classes, as
+    axis 0 of a volume swaps a left organ with a right one."""
+    noise: NonNegativeFloat = 0.1
+    """The deviation of added Gaussian noise."""
+    blur: Proportion = 1
+    """How far to move towards a binomial blur of 3 pixels."""
+    brightness: NonNegativeFloat = 0.25
+    """An offset to all channels."""
+    contrast: NonNegativeFloat = 0.25
+    """A factor about the mean, drawn like `zoom`."""
+    gamma: NonNegativeFloat = 0.4
+    """An exponent, drawn like `zoom`."""
+    colour: NonNegativeFloat = 0
+    """A separate offset to each channel, and a factor on saturation."""
+    intensity_share: Proportion = 0.2
+    """The fraction of samples that get each change of intensity."""

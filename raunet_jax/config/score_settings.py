@@ -1,0 +1,46 @@
+"""The `scores` section of a config."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat
+
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import raise_problems
+from raunet_jax.core.settings import Settings
+
+
+class ScoreSettings(Settings):
+    """How masks are scored, in validation and by `evaluate`."""
+
+    regions: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
+    """Unions of classes to score too, as in `{masses: [tumour, cyst]}`. They are in no mean."""
+    tolerance: PositiveFloat = 2
+    """Of surface Dice: millimetres, or pixels for frames."""
+    tolerances: dict[str, PositiveFloat] = Field(default={})
+    """Other tolerances, by the name of a class or region."""
+    absent_scores_one: bool = False
+    """KiTS's rule for a class in neither truth nor prediction. Otherwise it is left out."""
+    dice_among_foreground: bool = False
+    """Also gives the figure of RAUNet's release, which drops every pixel that is background in
+    the truth or in the prediction. It is no measure of segmentation."""
+
+    def structures(self, classes: ClassTable) -> dict[str, list[int]]:
+        """The class numbers of all that is scored: each foreground class, then each region."""
+        names, known = classes.names, ", ".join(classes.names)
+        members = {member for region in self.regions.values() for member in region}
+        raise_problems(
+            [
+                f"scores.regions: {name} is no class. The classes are {known}."
+                for name in sorted(members - {*names})
+            ]
+            + [
+                f"scores.regions: {name} is a class already. Give the region another name."
+                for name in sorted({*self.regions} & {*names})
+            ]
+            + [
+                f"scores.tolerances: {name} is no class or region. The classes are {known}."
+                for name in sorted({*self.tolerances} - {*names, *self.regions})
+            ]
+        )
+        regions = {name: sorted({*map(names.index, each)}) for name, each in self.regions.items()}
+        return {names[c]: [c] for c in classes.foreground} | regions

@@ -1,0 +1,66 @@
+"""The `optimiser` and `train` sections of a config."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from raunet_jax.core.settings import Settings
+
+Precision = Literal["float32", "bfloat16"]
+
+
+class OptimiserSettings(Settings):
+    """Adam and its learning rate."""
+
+    learning_rate: PositiveFloat = 1e-3
+    """The rate at its peak."""
+    scale_with_batch: bool = False
+    """Multiplies the rate by `sqrt(batch_size - 1)`, as the Res. U-Net's paper does."""
+    encoder_factor: NonNegativeFloat = 1
+    """Multiplies the rate of a network's `encoder`, whose pretrained weights want a lower one."""
+    warmup_steps: NonNegativeInt = 0
+    """Over these first steps, the schedule is scaled by a factor that rises linearly to 1."""
+    schedule: Literal["linear", "exponential", "step", "constant"] = "linear"
+    """How the rate falls. `linear` reaches 0 at the end of the run."""
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """For `exponential`, the last rate over the first. For `step`, the factor of each drop."""
+    decay_epochs: PositiveFloat = 30
+    """For `step`, the epochs between drops."""
+    weight_decay: NonNegativeFloat = 0
+    """AdamW's decay of convolution kernels."""
+    clip_norm: PositiveFloat | None = None
+    """Scales a gradient down to this global norm if it exceeds it."""
+    average: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The decay of a moving average of the weights, which is then what validates and predicts."""
+
+
+class TrainSettings(Settings):
+    """The length of a run, and how it is carried out."""
+
+    steps: PositiveInt | None = None
+    """Updates in all. Unset: as many as `epochs` need."""
+    epochs: PositiveInt = 200
+    """Used if `steps` is unset. An epoch is as many samples as there are training cases."""
+    batch_size: PositiveInt = 8
+    """Samples in a step, over all devices together."""
+    init_from: str | None = None
+    """A run or a bundle whose weights to start from. Its classes may differ."""
+    precision: Precision | None = None
+    """Of the network's arithmetic. Unset: `float32` on a CPU, else `bfloat16`."""
+    parallel: Literal["jit", "pmap"] = "jit"
+    """How the step is spread over devices. Both give the same model."""
+    remat: bool = False
+    """Recomputes each block in the backward pass, to fit larger patches."""
+    log_every: PositiveInt = 20
+    """Steps between lines of metrics."""
+    validate_every: PositiveInt = 1000
+    """Steps between validations. The last step is always validated."""
+    checkpoint_every: PositiveInt = 1000
+    """Steps between checkpoints."""
+    checkpoint_minutes: PositiveFloat = 10
+    """The longest time between checkpoints."""
+
+    def total_steps(self, cases: int) -> int:
+        """The length of a run on this many training cases."""
+        return self.steps or math.ceil(self.epochs * cases / self.batch_size)

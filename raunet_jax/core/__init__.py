@@ -1,0 +1,1 @@
+"""What every layer shares: geometry, classes, the label encoding and errors."""

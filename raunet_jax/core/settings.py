@@ -1,0 +1,28 @@
+"""The base of every section of a config."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+Shape = Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys. A field's docstring is its reference entry."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_is_no_number(cls, given: Any) -> Any:
+        for key, field in cls.model_fields.items() if isinstance(given, dict) else ():
+            if isinstance(given.get(key), bool) and field.annotation is not bool:
+                raise ValueError(f"{key} is not a switch, so it cannot be true or false")
+        return given

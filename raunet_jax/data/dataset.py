@@ -1,0 +1,91 @@
+"""From the `data` section of a config to its cases, classes and split."""
+
+from collections.abc import Sequence
+
+from etils import epath
+
+from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.text import some
+from raunet_jax.data.case import Case, Dataset
+from raunet_jax.data.class_table import class_table
+from raunet_jax.data.discovery.propose_classes import classes_yaml, label_counts
+from raunet_jax.data.phantoms import phantom_dataset
+from raunet_jax.data.sources.decathlon import list_decathlon
+from raunet_jax.data.sources.folders import existing
+from raunet_jax.data.sources.layout import layout_of, list_patterns
+from raunet_jax.data.sources.listing import Listing, StoredCase
+from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
+from raunet_jax.data.splits import split_cases
+
+_SURVEYED = 20
+
+
+def find_dataset(settings: DataSettings) -> Dataset:
+    """Finds, pairs and splits the cases of a config, without reading their pixels.
+
+    Faults of single cases are returned in `Dataset.problems`.
+
+    Raises:
+      InputError: if there is no usable data set. It lists the faults of single cases too.
+    """
+    if settings.phantoms:
+        phantoms, declared, modality = phantom_dataset(settings.phantoms)
+        split = split_cases(phantoms, {}, settings.split, None)
+        return Dataset(*split, class_table(settings, declared), modality)
+    root = _root(settings)
+    listing = list_source(root, settings)
+    cases: Sequence[Case] = sorted(listing.cases, key=lambda case: case.name)
+    try:
+        if settings.classes is None and listing.classes is None:
+            raise InputError(_ask_for_classes(listing, settings))
+        classes = class_table(settings, listing.classes)
+        if settings.tfds and listing.classes:
+            renumbering(listing.classes, classes)  # Refused once here, not for every case.
+        split = split_cases(cases, listing.splits, settings.split, root)
+    except InputError as error:
+        raise_problems([*listing.problems, str(error)])
+    return Dataset(*split, classes, listing.modality, tuple(listing.problems))
+
+
+def list_source(root: epath.Path, settings: DataSettings) -> Listing[StoredCase]:
+    """The cases of whichever source under `root` the settings name; at least one."""
+    listing: Listing[StoredCase]
+    if layout := layout_of(settings.patterns):
+        listing = list_patterns(root, layout)
+    elif settings.manifest:
+        listing = list_manifest(root / settings.manifest)
+    elif settings.tfds:
+        listing = list_tfds(root, settings.tfds)
+    else:
+        listing = list_decathlon(root)
+    if not listing.cases:
+        raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
+    return listing
+
+
+def _root(settings: DataSettings) -> epath.Path:
+    if not settings.root:
+        raise InputError(
+            "data.root is not set. Give the folder that holds the data, in the config or with "
+            "--set data.root=FOLDER."
+        )
+    root = existing(settings.root, "data.root")
+    if not root.is_dir():
+        raise InputError(f"data.root {root} is a file. Set it to the folder that holds the data.")
+    return root
+
+
+def _ask_for_classes(listing: Listing[StoredCase], settings: DataSettings) -> str:
+    counts = label_counts(listing.cases, _SURVEYED, settings.segment_order)
+    found = some((f"{value} ({count:,} pixels)" for value, count in counts.most_common()), 12)
+    return "\n".join(
+        [
+            "data.classes is not set, and the data does not name one class for each label value "
+            "(overlapping regions, as nnU-Net allows, do not). "
+            f"The labels of {min(_SURVEYED, len(listing.cases))} cases hold {found}. "
+            "Paste these lines under `data:` and name the classes:",
+            *classes_yaml(value for value in counts if value not in settings.ignore),
+        ]
+    )

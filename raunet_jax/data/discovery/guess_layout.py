@@ -1,0 +1,136 @@
+"""Working out the path patterns of a folder from the names of its files.
+
+Files are clustered by their depth and by words such as `mask` in their paths. Each cluster of
+labels is tried against each cluster of images, and the patterns that pair the most files win.
+"""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.data.discovery.name_templates import (
+    IMAGE_WORD,
+    LABEL_WORD,
+    Levels,
+    folder_templates,
+    marks,
+    name_templates,
+    with_fields,
+)
+from raunet_jax.data.sources.folders import known_suffix
+from raunet_jax.data.sources.layout import Layout
+from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.patterns import Pattern, levels_of
+from raunet_jax.data.splits import usual_split
+
+Cluster = dict[epath.Path, Levels]
+_MOST_CHANNELS = 8
+
+
+def guess_layout(root: epath.Path, files: Sequence[epath.Path]) -> Layout | None:
+    """The layout that pairs the most of `files`, which lie under `root`; `None` if none does."""
+    levels = {path: levels_of(path)[len(root.parts) :] for path in files if path != root}
+    words = {path: marks(levels[path], LABEL_WORD) for path in levels}
+    for path in levels:
+        if known_suffix(path).startswith(".seg."):
+            words[path].add((len(levels[path]), "seg"))
+    everywhere = set.intersection(*words.values()) if words else set()
+    labels: dict[object, Cluster] = defaultdict(dict)
+    images: dict[object, Cluster] = defaultdict(dict)
+    for path, own in levels.items():
+        for mark in sorted(words[path] - everywhere):
+            labels[len(own), mark][path] = own
+        if words[path] == everywhere:
+            for key in [*sorted(marks(own, IMAGE_WORD)), None]:
+                images[len(own), key][path] = own
+    if not labels:
+        images, labels = _by_format(levels)
+    scored = [
+        (_score(layout, image | label), layout)
+        for label, image in itertools.product(labels.values(), images.values())
+        for layout in _candidates(_labelled_splits(image, label), label)
+    ]
+    best = max(scored, key=lambda each: each[0], default=None)
+    return best[1] if best and best[0][0] else None
+
+
+def with_named_groups(root: epath.Path, layout: Layout) -> tuple[Layout, Listing[FileCase]]:
+    """`layout` and its cases, with groups taken from names like `video7_0031` where possible."""
+    listing = layout.list_cases(root)
+    for mark in "_-" if "group" not in layout.label.fields else "":
+        *images, label = (p.fill({"name": f"{{group}}{mark}{{name}}"}) for p in layout.patterns)
+        finer = Layout.of(images, label)
+        found = finer.list_cases(root)
+        groups = {case.group for case in found.cases}
+        placed = {(case.group, found.splits.get(case.name)) for case in found.cases}
+        numbered = all(re.search(r"\d", group) for group in groups)
+        if numbered and 1 < len(groups) == len(placed) < len(found.cases) == len(listing.cases):
+            return finer, found
+    return layout, listing
+
+
+def _by_format(files: Cluster) -> tuple[dict[object, Cluster], dict[object, Cluster]]:
+    """With no telling word, JPEG files beside PNG files are images beside labels."""
+    jpeg = {path: own for path, own in files.items() if known_suffix(path) in (".jpg", ".jpeg")}
+    png = {path: own for path, own in files.items() if known_suffix(path) == ".png"}
+    even = all(len({len(own) for own in cluster.values()}) == 1 for cluster in (jpeg, png))
+    return ({None: jpeg}, {None: png}) if even else ({}, {})
+
+
+def _labelled_splits(images: Cluster, labels: Cluster) -> Cluster:
+    """`images`, less those in a folder such as `test` that no label is in."""
+    folders = "/".join({folder for levels in labels.values() for folder in levels[:-1]})
+    return {
+        path: levels
+        for path, levels in images.items()
+        if not any(usual_split(folder) and folder not in folders for folder in levels[:-1])
+    }
+
+
+def _candidates(images: Cluster, labels: Cluster) -> Iterator[Layout]:
+    """The layouts worth trying, the plainest first."""
+    if not images:
+        return
+    for channels in ([images], *_channel_splits(images)):
+        options = [_patterns(cluster) for cluster in (*channels, labels)]
+        for *image_texts, label_text in zip(*options, strict=True):
+            layout = Layout.of(image_texts, label_text)
+            fields = {frozenset(pattern.fields) for pattern in layout.patterns}
+            if len(fields) == 1 and all(fields) and label_text not in image_texts:
+                yield layout
+
+
+def _channel_splits(images: Cluster) -> Iterator[list[Cluster]]:
+    """Volumes divided by the last word of their names, or by their folders: `t1` and `t2`."""
+    if io.kind(next(iter(images))) != "volume":
+        return
+    for level in range(-1, -min(len(next(iter(images.values()))), 2) - 1, -1):
+        channels: dict[str, Cluster] = defaultdict(dict)
+        for path, levels in images.items():
+            channels[re.split("[-_. ]", levels[level])[-1]][path] = levels
+        if 2 <= len(channels) <= _MOST_CHANNELS:
+            yield [channels[key] for key in sorted(channels)]
+
+
+def _patterns(cluster: Cluster) -> list[str]:
+    folders = folder_templates([levels[:-1] for levels in cluster.values()])
+    suffixes = {known_suffix(path) for path in cluster}
+    ending = suffixes.pop() if len(suffixes) == 1 else ".*"
+    stems = [with_fields(levels, folders) for levels in cluster.values()]
+    return ["/".join([*folders, name]) + ending for name in name_templates(stems)]
+
+
+def _score(layout: Layout, files: Cluster) -> tuple[int, int, int]:
+    """The cases that `layout` finds; then its channels; then how few files it leaves over."""
+    found: dict[frozenset, list[Pattern]] = defaultdict(list)
+    for path, levels in files.items():
+        role, fields = layout.role(path)
+        if role and len(role.levels) == len(levels):
+            found[frozenset(fields.items())].append(role)
+    wanted = len(layout.patterns)
+    cases = sum(len(roles) == len(set(roles)) == wanted for roles in found.values())
+    return cases, len(layout.images), cases * wanted - len(files)

@@ -1,0 +1,156 @@
+"""Pairing predicted masks with true ones for `evaluate`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.config.data_settings import FIELD, PathPatterns
+from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.text import normal, some
+from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
+from raunet_jax.data.label_formats import holds_labels, open_labels
+from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.data.sources.folders import bare_name, existing, walk
+from raunet_jax.data.sources.layout import Layout
+from raunet_jax.data.sources.patterns import levels_of
+
+_BY_PRODUCT = re.compile(r"\.(probabilities|overlay)\.", re.IGNORECASE)
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A prediction and its truth.
+
+    Attributes:
+      name: the prediction's relative path, without a suffix.
+      group: its patient or video: the layout's `{group}`, or else a frame's folder.
+    """
+
+    name: str
+    group: str
+    prediction: epath.Path
+    truth: LabelSource
+
+
+def pair_predictions(
+    pred_folder: epath.PathLike,
+    truth_folder: epath.PathLike,
+    patterns: PathPatterns | None,
+    *,
+    only_predicted: bool = False,
+) -> list[Pair]:
+    """Pairs by relative name without suffix, or else by the model's `patterns`.
+
+    Raises:
+      InputError: unless every prediction has one truth and, except with `only_predicted`,
+        every truth one prediction.
+    """
+    pred_top = existing(pred_folder, "The prediction folder")
+    truth_top = existing(truth_folder, "The truth folder")
+    layouts = known_layouts(patterns)
+    predictions = _masks(pred_top, truth_top)
+    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in predictions}
+    # `--planning` writes each mask a second time, for Slicer.
+    predictions = [path for path in predictions if io.kind(path) and path not in copies]
+    truths = _masks(truth_top, pred_top)
+    images, _ = images_and_labels(truths, layouts)
+    truths = [path for path in truths if path not in images]
+    index = _Truths(truths, truth_top, layouts)
+
+    pairs, unpaired, problems = [], [], []
+    claims: dict[epath.Path, list[epath.Path]] = defaultdict(list)
+    for path in predictions:
+        name = normal(bare_name(path, pred_top))
+        # `predict` drops a channel number from the name.
+        found = index.find(name) or index.find(f"{name}_0000")
+        for truth in found:
+            claims[truth].append(path)
+            pairs.append(Pair(name, _group(name, path, truth, layouts), path, open_labels(truth)))
+        if not found:
+            unpaired.append(path.relative_to(pred_top))
+        elif len(found) > 1:
+            problems.append(f"{path} fits several truths: {some(found)}. Narrow --truth to one.")
+    problems += [
+        f"{some(paths)} are all predictions of {truth}. Keep one."
+        for truth, paths in claims.items()
+        if len(paths) > 1
+    ]
+    hint = "" if patterns else " If the names differ by the data's layout, give --model."
+    missing = [path.relative_to(truth_top) for path in truths if path not in claims]
+    if missing and not only_predicted:
+        problems.append(
+            f"These truths in {truth_top} have no prediction: {some(missing, _LISTED)}. "
+            f"Predict them too, narrow --truth, or give --only-predicted.{hint}"
+        )
+    if unpaired:
+        problems.append(
+            f"These predictions in {pred_top} have no truth: {some(unpaired, _LISTED)}. "
+            f"Add their labels, or narrow --pred.{hint}"
+        )
+    raise_problems(problems)
+    return sorted(pairs, key=lambda pair: pair.name)
+
+
+def _group(name: str, prediction: epath.Path, truth: epath.Path, layouts: Sequence[Layout]) -> str:
+    fields = layouts[0].label.match(levels_of(truth)) or {}
+    folder = name.rpartition("/")[0] if io.kind(prediction) == "frame" else ""
+    return fields.get("group") or folder or name
+
+
+def _masks(top: epath.Path, other: epath.Path) -> list[epath.Path]:
+    """The masks under `top`, less those of the `other` folder if that lies within it."""
+    nested = other != top and other.is_relative_to(top)
+    masks = [
+        path
+        for path in walk(top)
+        if holds_labels(path) and not _BY_PRODUCT.search(path.name)
+        if not (path.is_dir() and io.kind(path))  # A DICOM series is an image.
+        if not (nested and path.is_relative_to(other))
+    ]
+    if not masks:
+        raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
+    return masks
+
+
+class _Truths:
+    """Looks up truths by the name of a prediction, which is that of its image or of its case."""
+
+    def __init__(self, paths: Sequence[epath.Path], top: epath.Path, layouts: list[Layout]) -> None:
+        self._layouts = layouts
+        self._by_name: dict[str, list[epath.Path]] = defaultdict(list)
+        self._by_case: dict[str, list[epath.Path]] = defaultdict(list)
+        self._by_fields: dict[tuple, list[epath.Path]] = defaultdict(list)
+        for path in paths:
+            name = normal(bare_name(path, top))
+            self._by_name[name].append(path)
+            for layout in layouts:
+                self._add(path, tuple(name.split("/")), layout)
+
+    def _add(self, path: epath.Path, levels: tuple[str, ...], layout: Layout) -> None:
+        fields = layout.label.match(levels_of(path)) or layout.label.match(levels)
+        if fields is None:
+            return
+        if len(fields) == len(layout.label.fields):
+            self._by_case[layout.images[0].case_name(fields)].append(path)
+        # A prediction's name has only the fields below the folder that was given to `predict`.
+        above, image = levels[: -len(layout.label.levels)], layout.images[0].levels
+        tails = {frozenset(FIELD.findall("/".join(image[i:]))) for i in range(len(image))}
+        for keys in tails:
+            known = frozenset((key, fields.get(key)) for key in keys)
+            self._by_fields[layout, above, known].append(path)
+
+    def find(self, name: str) -> list[epath.Path]:
+        if name in self._by_name:
+            return self._by_name[name]
+        levels = tuple(name.split("/"))
+        for layout in self._layouts:
+            if (fields := layout.images[0].match(levels)) is not None:
+                key = (layout, levels[: -len(layout.images[0].levels)], frozenset(fields.items()))
+                if key in self._by_fields:
+                    return self._by_fields[key]
+        return self._by_case.get(name, [])

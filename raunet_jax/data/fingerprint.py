@@ -1,0 +1,120 @@
+"""Reading every case once: to find all problems, and to measure what planning needs."""
+
+import collections
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.geometry import KINDS, Scan
+from raunet_jax.data.cache import entry_key
+from raunet_jax.data.case import Case, Dataset
+from raunet_jax.io.staging import local_output
+from raunet_jax.ops.resample import slabs_of
+from raunet_jax.runtime.hosts import map_across_hosts
+from raunet_jax.runtime.threads import map_cases
+
+_SAMPLES = 2000
+
+
+class Fingerprint(BaseModel):
+    """What one case holds. Shape and spacing are in canonical axis order.
+
+    Attributes:
+      counts: the pixels of each class.
+      levels: for each channel, `intensity_levels`.
+      foreground: of a volume, for each channel, an even sample of the foreground's intensities.
+      checksum: of the grid, the pixels and the labels, whatever files they came from.
+    """
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    counts: list[int]
+    levels: list[tuple[float, float, float]]
+    foreground: list[list[float]]
+    checksum: int
+
+
+def intensity_levels(image: np.ndarray) -> np.ndarray:
+    """The 0.5th, 90th and 99.5th percentiles of each channel, `[channels, 3]`."""
+    sample = image[*[slice(None, None, 1 + n // 64) for n in image.shape[:-1]]]
+    return np.percentile(sample.reshape(-1, image.shape[-1]), [0.5, 90, 99.5], axis=0).T
+
+
+def fingerprint_cases(
+    dataset: Dataset, cases: Sequence[Case], cache: Path
+) -> dict[str, Fingerprint]:
+    """The fingerprint of each of `cases`, by name.
+
+    Raises:
+      InputError: listing every problem of the data set and of these cases.
+    """
+
+    def attempt(case: Case) -> dict | str:
+        try:
+            return _cached_fingerprint(case, dataset.classes, cache).model_dump()
+        except InputError as error:
+            return str(error)
+
+    results = map_across_hosts(lambda part: map_cases(attempt, part, "Checking cases"), cases)
+    fingerprints = {
+        case.name: Fingerprint.model_validate(result)
+        for case, result in zip(cases, results, strict=True)
+        if not isinstance(result, str)
+    }
+    faults = [result for result in results if isinstance(result, str)]
+    raise_problems([*dataset.problems, *faults, *_misfits(fingerprints)])
+    return fingerprints
+
+
+def _misfits(fingerprints: dict[str, Fingerprint]) -> list[str]:
+    kinds = {
+        name: f"a {KINDS[len(s.shape)]} of {len(s.levels)} channels"
+        for name, s in fingerprints.items()
+    }
+    return [
+        f"{name}: is {kind}, but most cases are {usual}."
+        for usual, _ in collections.Counter(kinds.values()).most_common(1)
+        for name, kind in kinds.items()
+        if kind != usual
+    ]
+
+
+def _cached_fingerprint(case: Case, classes: ClassTable, cache: Path) -> Fingerprint:
+    path = cache / f"{entry_key(case, classes)}.json"
+    try:
+        return Fingerprint.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        fingerprint = take_fingerprint(*case.read(classes), classes)
+    with local_output(path) as draft:
+        draft.write_text(fingerprint.model_dump_json())
+    return fingerprint
+
+
+def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fingerprint:
+    """The fingerprint of one case."""
+    grid = scan.geometry.canonical()
+    image, labels = scan.geometry.to_canonical(scan.array), scan.geometry.to_canonical(labels)
+    counts, foreground = np.zeros(IGNORE + 1, np.int64), []
+    checksum = zlib.crc32(np.round([grid.shape, grid.spacing], 3).data)
+    for pixels, marks in zip(
+        slabs_of(image, grid.shape), slabs_of(labels, grid.shape), strict=True
+    ):
+        pixels, marks = np.ascontiguousarray(pixels, np.float32), np.ascontiguousarray(marks)
+        counts += np.bincount(marks.ravel(), minlength=len(counts))
+        checksum = zlib.crc32(marks.data, zlib.crc32(pixels.data, checksum))
+        if not grid.is_frame:
+            foreground.append(pixels[(marks >= classes.foreground.start) & (marks != IGNORE)])
+    values = np.concatenate(foreground) if foreground else np.zeros((0, image.shape[-1]))
+    return Fingerprint(
+        shape=grid.shape,
+        spacing=grid.spacing,
+        counts=counts[: len(classes)].tolist(),
+        levels=intensity_levels(image).tolist(),
+        foreground=values[:: 1 + len(values) // _SAMPLES].T.tolist(),
+        checksum=checksum,
+    )

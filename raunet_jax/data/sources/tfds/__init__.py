@@ -1,0 +1,1 @@
+"""TensorFlow Datasets in ArrayRecord shards: reading one, and building one from cases."""

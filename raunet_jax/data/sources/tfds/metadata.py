@@ -1,0 +1,20 @@
+"""What `build_tfds` stores beside its records, so that a config need not repeat it."""
+
+from pydantic import BaseModel
+
+from raunet_jax.core.classes import ClassTable
+
+METADATA_FILE = "raunet.json"
+INFO_FILE = "dataset_info.json"
+AFFINE = "affine"
+
+
+class Metadata(BaseModel):
+    """The masks of such a data set hold class numbers of `classes`, and `IGNORE`."""
+
+    classes: ClassTable
+    modality: str | None
+    cases: dict[str, list[tuple[str, str]]]
+    """For each split, the name and the group of each record, in order."""
+    build: str
+    """Differs for each build, so that a cache notices a new one."""

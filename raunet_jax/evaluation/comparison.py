@@ -1,0 +1,93 @@
+"""The results of a study: a table of the variants, their paired differences, and their curves."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from etils import epath
+from matplotlib.figure import Figure
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from raunet_jax.evaluation.display import TITLES, shown, summary_rows
+from raunet_jax.evaluation.paired_difference import paired_difference
+from raunet_jax.evaluation.scores import Scores
+from raunet_jax.io.csv_files import write_csv
+from raunet_jax.io.staging import local_output
+
+_PAIRED = ("dice", "median_dice", "pooled_dice", "pooled_iou", "hd95", "surface_dice")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished run: its scores after `steps`, and each logged metric by step."""
+
+    name: str
+    steps: int
+    scores: Scores
+    curves: Mapping[str, Mapping[int, float]]
+
+
+Outcomes = Mapping[str, Sequence[Outcome]]
+
+
+def write_study(outcomes: Outcomes, folder: epath.Path) -> Group:
+    """Writes `table.csv`, `differences.csv` and `curves.png`, and returns their gist to print."""
+    rows = [
+        [variant, run.name, run.steps, name, *(getattr(summary, key) for key in TITLES)]
+        for variant, runs in outcomes.items()
+        for run in runs
+        for name, summary in summary_rows(run.scores)
+    ]
+    write_csv(folder / "table.csv", [["variant", "run", "steps", "class", *TITLES], *rows])
+
+    scores = {variant: [run.scores for run in runs] for variant, runs in outcomes.items()}
+    differences = [
+        (b, a, key, *paired_difference(scores[b], scores[a], key))
+        for a, b in itertools.combinations(outcomes, 2)
+        for key in _PAIRED
+    ]
+    header = ("variant", "against", "score", "difference", "low", "high")
+    write_csv(folder / "differences.csv", [header, *differences])
+
+    key = next(iter(scores.values()))[0].headline
+    with local_output(folder / "curves.png") as draft:
+        _curves(outcomes, TITLES[key]).savefig(draft, dpi=120)
+    return Group(_table(scores, key), _differences([d for d in differences if d[2] == key], key))
+
+
+def _table(scores: Mapping[str, Sequence[Scores]], headline: str) -> Table:
+    keys = (headline, "median_dice", "hd95", "auc")
+    table = Table("variant", *map(TITLES.__getitem__, keys), "each run", box=box.SIMPLE_HEAD)
+    for variant, runs in scores.items():
+        values = {key: [getattr(run.mean, key) for run in runs] for key in keys}
+        means = [shown(key, float(np.mean(each))) for key, each in values.items()]
+        table.add_row(Text(variant), *means, " ".join(f"{v:.3f}" for v in values[headline]))
+    return table
+
+
+def _differences(differences: Sequence[tuple], key: str) -> Table:
+    table = Table("variant", "against", TITLES[key], "95% interval", "", box=box.SIMPLE_HEAD)
+    for variant, against, _, mean, low, high in differences:
+        verdict = "better" if low > 0 else "worse" if high < 0 else "within the noise"
+        cells = ("-", "one run") if math.isnan(low) else (f"{low:+.4f} to {high:+.4f}", verdict)
+        table.add_row(Text(variant), Text(against), f"{mean:+.4f}", *cells)
+    return table
+
+
+def _curves(outcomes: Outcomes, title: str) -> Figure:
+    figure = Figure((11, 4), layout="constrained")
+    panels = {"loss": "training loss", "validation/score": f"validation {title}"}
+    for axes, (metric, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        lines = {}
+        for i, (variant, runs) in enumerate(outcomes.items()):
+            for curve in (run.curves.get(metric, {}) for run in runs):
+                (lines[variant],) = axes.plot([*curve], [*curve.values()], f"C{i}.-", linewidth=1)
+        axes.set(xlabel="step", ylabel=label)
+    for text in axes.legend(lines.values(), lines).get_texts():
+        text.set_parse_math(False)
+    return figure

@@ -1,0 +1,43 @@
+"""What the template needs to set the scores as tables."""
+
+import math
+from typing import Any, NamedTuple
+
+from raunet_jax.evaluation.display import TITLES, shown, summary_rows
+from raunet_jax.evaluation.report.ranking import ranked_cases
+from raunet_jax.evaluation.scores import Scores
+
+_DENSE = 12
+"""With more classes than this, the confusion matrix shows whole percentages."""
+
+
+class Cell(NamedTuple):
+    """Of the confusion matrix: `fraction` is of the row, and 0 in a row without pixels."""
+
+    text: str
+    fraction: float
+    pixels: int
+
+
+def tables(scores: Scores) -> dict[str, Any]:
+    """The template's variables. A score that no class has gets no column."""
+    rows, means = summary_rows(scores), ranked_cases(scores)
+    dense = len(scores.names) > _DENSE
+    return {
+        "titles": TITLES,
+        "shown": shown,
+        "rows": rows,
+        "columns": [k for k in TITLES if not all(math.isnan(getattr(s, k)) for _, s in rows)],
+        "unit": "px" if scores.rank == 2 else "mm",
+        "group_count": len({*scores.groups.values()}),
+        "dense": dense,
+        "confusion": [[_cell(n, sum(row), dense) for n in row] for row in scores.confusion],
+        "case_means": means | {case: math.nan for case in scores.cases if case not in means},
+    }
+
+
+def _cell(count: int, total: int, dense: bool) -> Cell:
+    if not count:
+        return Cell("" if total else "-", 0, 0)
+    text = f"{100 * count / total:.{0 if dense else 1}f}"
+    return Cell(text if float(text) else "·", count / total, count)

@@ -1,1 +1,0 @@
-"""Wiring: the parts that a config names, a whole run, and a finished run as a predictor."""

@@ -1,0 +1,9 @@
+from . import pretrained as pretrained
+from .attention import AAM as AAM
+from .attention import GAU as GAU
+from .encoders.resnet import ResNet34 as ResNet34
+from .graph import ResidualGraph as ResidualGraph
+from .raunet import RAUNet as RAUNet
+from .resunet import ResUNet as ResUNet
+from .ternausnet import TernausNet as TernausNet
+from .unet import UNet as UNet

@@ -1,0 +1,179 @@
+"""The `model` section of a config: each network's settings, and how it is built from them.
+
+The networks themselves are imported only to be built, so that reading a config does not load JAX.
+"""
+
+import typing
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, PositiveInt
+
+from raunet_jax import models
+from raunet_jax.core.errors import not_handed_over
+from raunet_jax.core.settings import Settings
+from raunet_jax.models.encoders import ENCODERS, encoder_class
+
+if TYPE_CHECKING:
+    import flax.linen as nn
+
+    from raunet_jax.core.pytrees import Variables
+    from raunet_jax.models.encoders.encoder import Encoder
+
+Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+
+
+class NetworkSettings(Settings):
+    """All that the trainer and the predictor ask of a network's settings.
+
+    Attributes:
+      ranks: 2 if it takes frames, and 3 if it takes volumes.
+    """
+
+    ranks: ClassVar[tuple[int, ...]] = (2, 3)
+
+    def build(self, outputs: int) -> "nn.Module":
+        """The network, with this many logits a pixel."""
+        raise NotImplementedError
+
+    @property
+    def has_attention(self) -> bool:
+        """Whether it has AAM or GAU, which cannot train on a batch of one."""
+        return getattr(self, "attention", "none") != "none"
+
+    @property
+    def input_scale(self) -> Literal["imagenet", "centred"]:
+        """How its frames are scaled, unless the config says otherwise."""
+        return "imagenet"
+
+    def with_pretrained(self, variables: "Variables") -> "Variables":
+        """`variables`, with those replaced that the settings have pretrained weights for."""
+        return variables
+
+    def without_weights(self) -> Self:
+        """The same network, with no word of where its first weights came from."""
+        return self
+
+
+class _WithEncoder(NetworkSettings):
+    """A network for frames, whose submodule `encoder` can start from pretrained weights."""
+
+    ranks = (2,)
+
+    name: str
+    if TYPE_CHECKING:
+        weights: str | None
+
+    def encoder_type(self) -> type["Encoder"]:
+        raise NotImplementedError
+
+    @property
+    def input_scale(self) -> Literal["imagenet", "centred"]:
+        return self.encoder_type().input_scale
+
+    def with_pretrained(self, variables: "Variables") -> "Variables":
+        if not self.weights:
+            return variables
+        from raunet_jax.core.pytrees import check_same_shapes
+
+        loaded = self.encoder_type().from_torch(models.pretrained.read_tensors(self.weights))
+        merged = variables | {
+            collection: variables.get(collection, {}) | {"encoder": encoder}
+            for collection, encoder in loaded.items()
+        }
+        check_same_shapes(variables, merged, f"model.weights: {self.weights}")
+        return merged
+
+    def without_weights(self) -> Self:
+        return self.model_copy(update={"weights": None})
+
+
+class RAUNetSettings(_WithEncoder):
+    """RAUNet, for frames."""
+
+    name: Literal["raunet"]
+    """Chooses this network."""
+    encoder: Literal[*ENCODERS] = "resnet34"  # type: ignore[valid-type]
+    """The paper's is `resnet34`."""
+    weights: str | None = Field(default_factory=lambda given: ENCODERS[given["encoder"]].weights)
+    """The encoder's start: a model on huggingface.co, a `.safetensors` file, or `null` for random
+    weights. Unset: its ImageNet weights from timm."""
+    attention: Literal["aam", "gau", "none"] = "aam"
+    """How the decoder takes in the encoder's stages. `none` adds them, as LinkNet34 does."""
+    project: bool = False
+    """Gives AAM the 1x1 projection of the authors' release."""
+
+    def encoder_type(self) -> type["Encoder"]:
+        return encoder_class(self.encoder)
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.RAUNet(outputs, self.attention, self.project, encoder=self.encoder_type())
+
+
+class TernausNetSettings(_WithEncoder):
+    """TernausNet, for frames."""
+
+    name: Literal["ternausnet"]
+    """Chooses this network."""
+    weights: str | None = ENCODERS["vgg11"].weights
+    """The encoder's start: a VGG11 on huggingface.co, a `.safetensors` file, or `null`."""
+
+    def encoder_type(self) -> type["Encoder"]:
+        return encoder_class("vgg11")
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.TernausNet(outputs)
+
+
+class _Scales(NetworkSettings):
+    name: str
+    widths: Widths = (32, 64, 128, 256, 320)
+    """The channels of each scale, finest first."""
+    depth: PositiveInt = 2
+    """Convolutions at each scale, on the way down and again on the way up."""
+    attention: Literal["aam", "gau", "none"] = "none"
+    """Fuses each skip connection. `none` concatenates it."""
+    project: bool = False
+    """Gives AAM its 1x1 projection."""
+
+
+class ResUNetSettings(_Scales):
+    """The residual-graph U-Net, for volumes or frames."""
+
+    name: Literal["resunet"]
+    """Chooses this network."""
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.ResUNet(outputs, **self.model_dump(exclude={"name"}))
+
+
+class UNetSettings(_Scales):
+    """The U-Net, for volumes or frames."""
+
+    name: Literal["unet"]
+    """Chooses this network."""
+    widths: Widths = (32, 64, 128, 256, 512)
+    """The channels of each scale, finest first."""
+    strided: bool = False
+    """Makes it the Res. U-Net without its residual graph. Otherwise it pools and interpolates."""
+    deep_supervision: bool = False
+    """Applies the loss at each coarser scale too, each at half the weight of the one before."""
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.UNet(outputs, **self.model_dump(exclude={"name"}))
+
+
+class OwnSettings(NetworkSettings):
+    """A network of your own, which is handed over from Python."""
+
+    name: Literal["own"]
+    """Chooses it."""
+
+    def build(self, outputs: int) -> "nn.Module":
+        raise not_handed_over("model", "network")
+
+
+ModelSettings = RAUNetSettings | ResUNetSettings | UNetSettings | TernausNetSettings | OwnSettings
+MODELS: dict[str, type[NetworkSettings]] = {
+    typing.get_args(each.model_fields["name"].annotation)[0]: each
+    for each in typing.get_args(ModelSettings)
+}

@@ -1,0 +1,111 @@
+"""A bundle's model card, in Markdown. It counts cases, and names none."""
+
+import json
+import re
+
+import jax
+
+from raunet_jax.evaluation.display import TITLES, shown, summary_rows
+from raunet_jax.evaluation.scores import Scores
+from raunet_jax.runs.run_record import RunRecord
+from raunet_jax.runs.stablehlo import PROGRAM_FILE
+
+_CARD = """\
+# A segmentation model from raunet_jax {version}
+
+This is research software, not a medical device. It has been checked on no data but that below.
+
+- Network: `{config.model.name}`, after {step} steps with the loss `{config.loss.name}`.
+- Data: {trained} {kind} to train on, and {validated} others to validate on.
+- Preprocessing: {plan}. `bundle.json` has the exact numbers, under `plan`.
+
+## Classes
+
+| output | class | label values |
+|---|---|---|
+{classes}
+
+## Scores
+
+{scores}
+
+## Training
+
+These sections of its config are not needed to predict.
+
+```yaml
+{recipe}
+```
+
+## Use
+
+```sh
+raunet predict --model THIS_FOLDER --input scans --output masks
+```
+
+`weights.safetensors` holds the weights. `{program}` holds the network with its weights, and needs
+only JAX {jax} or later, with `flatbuffers`. It maps one preprocessed float32 window, whose axes are
+{axes}, to logits:
+
+```python
+import pathlib
+
+import jax
+import numpy as np
+
+network = jax.export.deserialize(bytearray(pathlib.Path("{program}").read_bytes()))
+logits = network.call(np.zeros({shape}, np.float32))
+```
+"""
+
+
+def model_card(record: RunRecord, step: int, scores: Scores | None, shape: tuple[int, ...]) -> str:
+    """The card of the weights after `step`, whose StableHLO takes windows of `shape`."""
+    frames, table = record.plan.rank == 2, record.classes
+    synthetic = "synthetic " if record.config.data.phantoms else ""
+    rows = [
+        f"| {number} | {_as_text(name)} | {_as_text(', '.join(map(str, values)))} |"
+        for number, (name, values) in enumerate(zip(table.names, table.values, strict=True))
+    ]
+    return _CARD.format(
+        version=record.versions.get("raunet-jax", ""),
+        config=record.config,
+        step=step,
+        trained=len(record.split["train"]),
+        validated=len(record.split["validation"]),
+        kind=f"{synthetic}{record.plan.kind}s",
+        plan=record.plan,
+        classes="\n".join(rows),
+        scores=_scores(scores) if scores else "These weights were not validated.",
+        recipe=_recipe(record),
+        program=PROGRAM_FILE,
+        jax=jax.__version__,
+        axes=f"batch, {'height, width' if frames else 'R, A, S'} and channels",
+        shape=shape,
+    )
+
+
+def _recipe(record: RunRecord) -> str:
+    """The settings that say how it was trained, none of which holds a path or a name."""
+    sections = {"seed", "preprocess", "patches", "augment", "loss", "optimiser", "train"}
+    config = record.config.model_dump(include=sections, exclude={"train": {"init_from"}})
+    return "\n".join(f"{key}: {json.dumps(value)}" for key, value in config.items())
+
+
+def _scores(scores: Scores) -> str:
+    lines = [f"| class | {' | '.join(TITLES.values())} |", "|---" * (1 + len(TITLES)) + "|"]
+    for name, summary in summary_rows(scores):
+        cells = {key: shown(key, getattr(summary, key)) for key in TITLES}
+        for key, (low, high) in summary.intervals.items():
+            cells[key] += f" ({shown(key, low)} to {shown(key, high)})"
+        lines.append(f"| {_as_text(name)} | {' | '.join(cells.values())} |")
+    return (
+        "On the validation cases. They may have chosen the weights, so expect less on new ones. "
+        f"Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. Brackets hold 95% "
+        f"intervals, from a bootstrap over {len({*scores.groups.values()})} group(s) of cases. "
+        "With under ten, they are too narrow.\n\n" + "\n".join(lines)
+    )
+
+
+def _as_text(name: str) -> str:
+    return re.sub(r"[^\w ,]|_", lambda mark: f"&#{ord(mark[0])};", name).replace("&#95;", r"\_")

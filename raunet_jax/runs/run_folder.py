@@ -1,0 +1,76 @@
+"""The files of a run folder."""
+
+from typing import Literal
+
+from etils import epath
+
+from raunet_jax.core.errors import InputError
+from raunet_jax.evaluation.score_files import JSON_FILE, REPORT_FILE, read_scores
+from raunet_jax.evaluation.scores import Scores
+from raunet_jax.io.staging import local_output
+from raunet_jax.runs.migrations import RUN_MIGRATIONS, read_stored
+from raunet_jax.runs.run_record import RunRecord
+from raunet_jax.runtime.checkpoints import Checkpoint, Checkpoints
+from raunet_jax.training import metrics_log
+
+type Which = Literal["best", "last"]
+
+
+class RunFolder:
+    """A folder that holds a run, or will.
+
+    Attributes:
+      checkpoints: the two latest states. The older is there in case the newer gets damaged.
+      best: the variables that validated best, with their `score` as a note.
+    """
+
+    def __init__(self, path: epath.PathLike) -> None:
+        self.path = epath.Path(path).expanduser()
+        self.record_file, self.report_file = self.path / "run.json", self.path / REPORT_FILE
+        self.checkpoints = Checkpoints(self.path / "checkpoints", keep=2)
+        self.best = Checkpoints(self.path / "best")
+        self._validations = self.path / "validation"
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def own_paths(self) -> list[epath.Path]:
+        """All that training writes, beside `record_file`."""
+        folders = [self.checkpoints.folder, self.best.folder, self._validations]
+        logs = [self.path / metrics_log.METRICS, self.path / metrics_log.EVENTS]
+        return [*folders, self.report_file, *logs]
+
+    def read_record(self) -> RunRecord:
+        """What the run says of itself."""
+        if not self.record_file.exists():
+            raise InputError(f"{self} is not a run folder: {self.record_file} does not exist.")
+        return read_stored(self.record_file, RunRecord, RUN_MIGRATIONS)
+
+    def write_record(self, record: RunRecord) -> None:
+        """Replaces what the run says of itself."""
+        with local_output(self.record_file) as draft:
+            draft.write_text(record.model_dump_json(indent=1), "utf-8")
+
+    def validation(self, step: int) -> epath.Path:
+        """The folder for the scores of the weights after `step`."""
+        return self._validations / str(step)
+
+    def read_scores(self, step: int) -> Scores | None:
+        """The scores of the weights after `step`, if they were validated."""
+        folder = self.validation(step)
+        return read_scores(folder) if (folder / JSON_FILE).exists() else None
+
+    def read_best(self) -> Checkpoint | None:
+        """The best checkpoint, unless there is none or it is damaged."""
+        try:
+            return self.best.newest()
+        except InputError:
+            return None
+
+    def read_weights(self, which: Which = "best") -> Checkpoint:
+        """The variables that the run predicts with. Without an intact best, they are the last."""
+        if which == "best" and (best := self.read_best()):
+            return best
+        if last := self.checkpoints.newest():
+            return last._replace(arrays=last.arrays.get("average") or last.arrays["variables"])
+        raise InputError(f"{self} has no checkpoint yet. Let it train for longer.")

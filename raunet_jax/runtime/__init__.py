@@ -1,0 +1,1 @@
+"""Where work runs: devices, hosts and threads, with checkpoints and progress."""

@@ -1,0 +1,72 @@
+"""One step function on all devices, each with a part of the batch."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.pytrees import PyTree
+from raunet_jax.ops.compiler import jit
+
+AXIS = "batch"
+"""The name of the axis over which a step's batch is split."""
+
+
+def to_host(tree: PyTree) -> PyTree:
+    """A NumPy copy of arrays that every device holds whole."""
+    return jax.tree.map(
+        lambda x: np.array(x.addressable_data(0) if isinstance(x, jax.Array) else x), tree
+    )
+
+
+class DataParallel:
+    """Runs `step(state, batch) -> (state, metrics)` with the batch split over all devices.
+
+    The step sees its device's samples, and reduces over `AXIS` whatever must span the global
+    batch. It is the same function under `jit` and under `pmap`.
+
+    Attributes:
+      places: the part of each global batch that this host must supply.
+    """
+
+    def __init__(self, mode: Literal["jit", "pmap"], batch_size: int) -> None:
+        devices = sorted(jax.devices(), key=lambda device: device.process_index)
+        if batch_size % len(devices):
+            raise InputError(
+                f"train.batch_size is {batch_size}, which {len(devices)} devices cannot share "
+                f"evenly. Set it to a multiple of {len(devices)}, or use fewer devices."
+            )
+        own = [i for i, d in enumerate(devices) if d.process_index == jax.process_index()]
+        per_device = batch_size // len(devices)
+        self.places = range(own[0] * per_device, (own[-1] + 1) * per_device)
+        self._mode, self._mesh = mode, Mesh(np.array(devices), (AXIS,))
+
+    def compile(self, step: Callable) -> Callable:
+        """The step for all devices. It takes over the memory of the state that it is given."""
+        if self._mode == "pmap":
+            return jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
+        whole, split = PartitionSpec(), PartitionSpec(AXIS)
+        each = jax.shard_map(
+            step, mesh=self._mesh, in_specs=(whole, split), out_specs=whole, check_vma=False
+        )
+        return jit(each, donate_argnums=0)
+
+    def replicate(self, state: PyTree) -> PyTree:
+        """Puts a state, which is the same on all hosts, on every device."""
+        if self._mode == "pmap":
+            return state
+        return self._place(state, PartitionSpec())
+
+    def shard(self, batch: PyTree) -> PyTree:
+        """Deals this host's samples out to its devices."""
+        if self._mode == "pmap":
+            devices = jax.local_device_count()
+            return jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
+        return self._place(batch, PartitionSpec(AXIS))
+
+    def _place(self, tree: PyTree, spec: PartitionSpec) -> PyTree:
+        sharding = NamedSharding(self._mesh, spec)
+        return jax.tree.map(lambda x: jax.make_array_from_process_local_data(sharding, x), tree)

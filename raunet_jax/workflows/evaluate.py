@@ -1,0 +1,127 @@
+"""Scoring a folder of masks, with the classes and the layout of a model or a config."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.config import Config, load_config
+from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.config.load import apply_overrides
+from raunet_jax.config.score_settings import ScoreSettings
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Scan
+from raunet_jax.core.settings import Settings
+from raunet_jax.core.text import normal
+from raunet_jax.data.class_table import class_table
+from raunet_jax.data.dataset import find_dataset
+from raunet_jax.data.discovery.find_inputs import find_inputs
+from raunet_jax.data.discovery.pair_predictions import Pair, pair_predictions
+from raunet_jax.evaluation.mask_files import classes_in, measure_files
+from raunet_jax.evaluation.report import Example, notable_cases, write_report
+from raunet_jax.evaluation.score_files import REPORT_FILE, write_scores
+from raunet_jax.evaluation.scores import Scores, score
+from raunet_jax.io.images import reorder
+from raunet_jax.runs.loading import read_spec
+from raunet_jax.runs.run_folder import RunFolder
+from raunet_jax.runtime.progress import console
+
+
+def evaluate(
+    pred: epath.PathLike,
+    truth: epath.PathLike,
+    output: epath.PathLike,
+    *,
+    model: epath.PathLike | None = None,
+    config: Config | str | os.PathLike | None = None,
+    images: epath.PathLike | None = None,
+    overrides: Sequence[str] = (),
+    only_predicted: bool = False,
+) -> Scores:
+    """Scores the masks under `pred` against those under `truth`, and writes the results.
+
+    Args:
+      pred, truth: folders of masks, which are paired by name or by the model's layout.
+      output: the folder for `report.html`, `scores.csv` and `scores.json`.
+      model: a run or a bundle, for the classes, the layout and the `scores` settings.
+      config: gives those in place of `model`. With neither, each label value is a class.
+      images: what was segmented, for the report. Unset: those under `truth`, if any.
+      overrides: settings of the `scores` section, such as `scores.tolerance=1`.
+      only_predicted: leave out the truths that have no prediction.
+    """
+    if fixed := [override for override in overrides if not override.startswith("scores.")]:
+        raise InputError(f"--set {fixed[0]}: without --config, only scores.* can be set.")
+    folder = epath.Path(output).expanduser()
+    if RunFolder(folder).record_file.exists():
+        raise InputError(f"{output} is a run, whose report would be lost. Choose another --output.")
+    task = apply_overrides(_task(model, config), overrides)
+    patterns, channels, settings = task.patterns, task.channels, task.scores
+    pairs = pair_predictions(pred, truth, patterns, only_predicted=only_predicted)
+    classes = task.classes or classes_in(pairs)
+    inputs = find_inputs(images, patterns, channels) if images else []
+    if not images:
+        with contextlib.suppress(InputError):
+            inputs = find_inputs(truth, patterns, channels)
+    scores = score(measure_files(pairs, classes, settings), classes, settings)
+    write_scores(scores, folder)
+
+    by_name = {pair.name: pair for pair in pairs}
+    truths = {pair.truth.path for pair in pairs}
+    sources = {normal(each.name): each.paths for each in inputs if each.paths[0] not in truths}
+    examples = (
+        _example(kind, by_name[name], sources.get(name), channels, classes)
+        for kind, name in notable_cases(scores).items()
+    )
+    facts = {"Predictions": str(pred), "Truths": str(truth)}
+    if not sources:
+        facts["Images"] = "not shown; give evaluate their folder with --images"
+    write_report(
+        folder / REPORT_FILE, "Evaluation", classes, scores=scores, facts=facts, examples=examples
+    )
+    return scores
+
+
+class _Task(Settings):
+    """What a model or a config says of the masks. With neither, the defaults hold."""
+
+    classes: ClassTable | None = None
+    patterns: PathPatterns | None = None
+    channels: int = 1
+    scores: ScoreSettings = ScoreSettings()
+
+
+def _task(model: epath.PathLike | None, source: Config | str | os.PathLike | None) -> _Task:
+    if model:
+        spec = read_spec(model)
+        return _Task(
+            classes=spec.classes,
+            patterns=spec.patterns,
+            channels=spec.plan.channels,
+            scores=spec.scores,
+        )
+    if source:
+        config = load_config(source)
+        data = config.data
+        classes = class_table(data, None) if data.classes else find_dataset(data).classes
+        return _Task(classes=classes, patterns=data.patterns, scores=config.scores)
+    return _Task()
+
+
+def _example(
+    kind: str, pair: Pair, image: Sequence[epath.Path] | None, channels: int, classes: ClassTable
+) -> Example:
+    predicted, grid = io.read_labels(pair.prediction, classes)
+    scan = Scan(np.broadcast_to(np.uint8(0), (*grid.shape, 1)), grid)
+    if image:
+        try:
+            shown = io.read_image(image, channels=channels)
+            names = str(pair.prediction), str(image[0])
+            scan, predicted = shown, reorder(predicted, grid, shown.geometry, *names)
+        except InputError as error:
+            console.print(f"The report shows {pair.name} without its image. {error}")
+    truth = pair.truth.read(classes, scan.geometry)
+    return Example(kind, pair.name, scan, truth, predicted)

@@ -1,0 +1,19 @@
+"""A first config for a folder: its data section worked out, and the recommended recipe."""
+
+from pathlib import Path
+
+from raunet_jax.config import shipped_configs
+from raunet_jax.core.errors import InputError
+from raunet_jax.data.discovery.describe_folder import describe_folder
+
+
+def write_config(folder: str, output: Path) -> str:
+    """Writes a commented config for the data in `folder` to a new file, and returns its text."""
+    if output.exists():
+        raise InputError(f"{output} exists already. Remove it, or give another --output.")
+    found = describe_folder(folder)
+    template = shipped_configs()["frames" if found.rank == 2 else "decathlon"].read_text("utf-8")
+    text = found.data_yaml + template[template.index("\nmodel:") :]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, "utf-8")
+    return text

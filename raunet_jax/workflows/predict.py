@@ -1,0 +1,140 @@
+"""A trained model as users hold it: from a path or an array to a mask."""
+
+import functools
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import flax.linen as nn
+import numpy as np
+from etils import epath
+from numpy.typing import ArrayLike
+
+from raunet_jax import io
+from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import KINDS
+from raunet_jax.data.discovery.find_inputs import find_inputs
+from raunet_jax.inference.outputs import OPTIONAL_OUTPUTS, flag, writers_of
+from raunet_jax.inference.outputs.writer import OutputWriter
+from raunet_jax.inference.predict_files import checked_inputs, predict_files
+from raunet_jax.inference.segmenter import Segmentation, Segmenter
+from raunet_jax.io.paths import resolved
+from raunet_jax.ops.compiler import cache_compilations
+from raunet_jax.runs.loading import load_network, read_spec
+from raunet_jax.runs.run_folder import Which
+from raunet_jax.runtime.hosts import gather, map_across_hosts
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained model. `open_model` makes one."""
+
+    segmenter: Segmenter
+    patterns: PathPatterns
+
+    @property
+    def classes(self) -> ClassTable:
+        """The classes. `classes.names` is in the order of their numbers."""
+        return self.segmenter.classes
+
+    def segment(
+        self,
+        image: epath.PathLike | Sequence[epath.PathLike] | ArrayLike,
+        *,
+        affine: ArrayLike | None = None,
+        probabilities: bool = False,
+    ) -> Segmentation:
+        """Segments one frame or volume.
+
+        Args:
+          image: a file, a DICOM folder, or one per channel. Or an array: a uint8 frame
+            `[height, width, 3]` in RGB, or a volume `[i, j, k]` or `[i, j, k, channels]`.
+          affine: for a volume that is an array, the 4x4 matrix from its indices to RAS millimetres.
+          probabilities: give each class's probability too.
+        """
+        rank, channels = self.segmenter.rank, self.segmenter.channels
+        parts = image if isinstance(image, list | tuple) else [image]
+        paths = [epath.Path(p).expanduser() for p in parts if isinstance(p, str | os.PathLike)]
+        if not paths:
+            scan = io.array_as_scan(np.asarray(image), affine, rank, channels)
+        elif affine is None:
+            scan = io.read_image(paths, channels=channels)
+        else:
+            raise InputError("affine is for arrays: a file has its own.")
+        try:
+            return self.segmenter(scan, probabilities=probabilities)
+        except InputError as error:
+            raise InputError(f"The image {error}") from error
+
+    def segment_files(
+        self,
+        source: epath.PathLike,
+        output: epath.PathLike,
+        *,
+        overwrite: bool = False,
+        **outputs: bool,
+    ) -> int:
+        """Does what `predict` does, shared among the hosts, and returns the number of inputs.
+
+        Args:
+          source: a file, a DICOM folder, or a tree of folders.
+          output: the folder for the masks.
+          overwrite: replace files that `predict` did not write for the same input.
+          outputs: what to write beside each mask, by the name of `predict`'s option, as in
+            `probabilities=True` or `planning=True`.
+
+        Raises:
+          InputError: listing the inputs that failed, after all others are written.
+        """
+        target, writers = resolved(output), self._writers(outputs)
+        found = find_inputs(source, self.patterns, self.segmenter.channels)
+        inputs = checked_inputs(found, target, overwrite=overwrite)
+        gather(None)  # No host writes until all have listed the inputs.
+        write = functools.partial(
+            predict_files, self.segmenter, output=target, writers=writers, overwrite=overwrite
+        )
+        if problems := [problem for problem in map_across_hosts(write, inputs) if problem]:
+            done = f"Segmented {len(inputs) - len(problems)} of {len(inputs)} inputs into {output}"
+            raise InputError("\n- ".join([f"{done}. These failed:", *problems]))
+        return len(inputs)
+
+    def _writers(self, outputs: dict[str, bool]) -> list[OutputWriter]:
+        if unknown := sorted(outputs.keys() - OPTIONAL_OUTPUTS.keys()):
+            raise TypeError(f"{unknown[0]} is no output; they are {', '.join(OPTIONAL_OUTPUTS)}")
+        chosen, rank = [name for name, wanted in outputs.items() if wanted], self.segmenter.rank
+        for name in chosen:
+            for writer in writers_of([name]):
+                if rank not in writer.ranks:
+                    raise InputError(
+                        f"{flag(name)} is for {KINDS[writer.ranks[0]]}s, and this model segments "
+                        f"{KINDS[rank]}s."
+                    )
+        return writers_of(chosen)
+
+
+def open_model(
+    *folders: epath.PathLike,
+    checkpoint: Which = "best",
+    overrides: Sequence[str] = (),
+    network: nn.Module | None = None,
+) -> Model:
+    """Opens a run or a bundle, or several with the same classes as an ensemble.
+
+    Args:
+      checkpoint: of a run, the weights that validated `"best"`, or the `"last"`.
+      overrides: settings of the `predict` section, such as `predict.mirror=true`.
+      network: your own, if it was trained with one.
+    """
+    cache_compilations()
+    specs = [read_spec(folder).adjusted(overrides) for folder in folders]
+    tasks = [(spec.classes, spec.plan.rank, spec.plan.channels) for spec in specs]
+    networks = []
+    for folder, spec, task in zip(folders, specs, tasks, strict=True):
+        if task != tasks[0]:
+            raise InputError(
+                f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
+            )
+        networks.append(load_network(folder, spec, checkpoint, network))
+    return Model(specs[0].predictor(*networks), specs[0].patterns)

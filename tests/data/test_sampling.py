@@ -1,0 +1,104 @@
+import jax
+import numpy as np
+import pytest
+from samples import write_volumes
+from scipy.spatial.distance import pdist
+
+from raunet_jax.config import Config
+from raunet_jax.config.patch_settings import AugmentSettings, PatchSettings
+from raunet_jax.core.classes import IGNORE
+from raunet_jax.data.augment import Augmenter
+from raunet_jax.data.prepare import prepare_cases
+from raunet_jax.data.sampling import batches, sample_stream
+from raunet_jax.workflows.check import check_data
+
+pytestmark = pytest.mark.slow
+
+STILL = AugmentSettings(spatial_share=0, intensity_share=0)
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    config = Config.model_validate(write_volumes(tmp_path_factory.mktemp("volumes")))
+    data = check_data(config)
+    cases, classes = data.dataset.train, data.dataset.classes
+    return prepare_cases(cases, classes, data.plan, config.loss.entropy, data.cache), classes
+
+
+def draw(prepared, settings, patch, count, seed=0):
+    augment = Augmenter(STILL, patch, (2, 2, 3))
+    stream = sample_stream(*prepared, settings, patch, augment.box, seed)
+    batch = next(batches(stream, count, range(count), range(1)))
+    return batch, jax.jit(augment.__call__)(batch)
+
+
+def test_patches_are_centred_evenly_on_each_class(prepared):
+    _, (_, labels, _) = draw(prepared, PatchSettings(sampling="classes"), (9, 9, 9), 40)
+    assert np.bincount(labels[:, 4, 4, 4]).tolist() == [10, 10, 10, 10]
+
+
+def test_cases_take_turns_and_padding_is_ignored(prepared):
+    batch, (images, labels, weights) = draw(prepared, PatchSettings(), (32, 24, 16), 8)
+    assert sorted(batch["case"][:4]) == sorted(batch["case"][4:]) == [0, 1, 2, 3]
+    for i, number in enumerate(batch["case"]):
+        case, inside = prepared[0][number], labels[i] != IGNORE
+        for part, patch in {"image": images, "labels": labels, "weights": weights}.items():
+            np.testing.assert_array_equal(patch[i][inside].ravel(), case.open(part).ravel())
+        assert not images[i][~inside].any()
+
+
+def test_a_sample_depends_on_the_seed_and_its_place_alone(prepared):
+    def batch(places, steps, seed=0):
+        stream = sample_stream(*prepared, PatchSettings(), (8, 8, 8), (12, 12, 12), seed)
+        return list(batches(stream, 4, places, steps))[-1]
+
+    whole = batch(range(4), range(6))
+    np.testing.assert_equal(batch(range(2, 4), range(5, 6)), {k: v[2:] for k, v in whole.items()})
+    assert not np.array_equal(batch(range(4), range(6), seed=1)["image"], whole["image"])
+
+
+@pytest.mark.parametrize(("patch", "spacing"), [((9, 12, 5), (1, 1, 3)), ((8, 20), (1, 1))])
+def test_moves_are_rigid_fit_their_box_and_carry_labels_and_weights_along(patch, spacing):
+    settings = AugmentSettings(
+        rotation=40, zoom=0.2, shift=0.1, spatial_share=1, mirror=(0,), intensity_share=0
+    )
+    augment = Augmenter(settings, patch, spacing)
+    position = np.moveaxis(np.indices(augment.box, np.float32), 0, -1)
+    sample = {
+        "image": position,
+        "labels": np.uint8(position[..., 1]),
+        "weights": position[..., 0],
+        "centre": (np.float32(augment.box) - 1) / 2,
+    }
+    batch = {key: np.stack([value] * 24) for key, value in sample.items()}
+    images, labels, weights = jax.jit(augment.__call__)(
+        {**batch, "index": np.arange(24), "seed": np.zeros(24, int)}
+    )
+    assert np.abs(labels - images[..., 1]).max() <= 0.5 + 1e-4
+    np.testing.assert_allclose(weights, images[..., 0], atol=1e-4)
+
+    grid = np.indices(patch).reshape(len(patch), -1).T * spacing
+    angles, flips = [], []
+    for image in np.array(images).reshape(24, -1, len(patch)) * spacing:
+        zoom = pdist(image[::7]) / pdist(grid[::7])
+        np.testing.assert_allclose(zoom, zoom[0], rtol=1e-3)
+        assert 1 / 1.2 <= zoom[0] <= 1.2
+        matrix = np.linalg.lstsq(grid - grid[0], image - image[0])[0] / zoom[0]
+        flips.append(np.linalg.det(matrix) < 0)
+        matrix[0] *= -1 if flips[-1] else 1
+        angles.append(np.degrees(np.arccos(min(1, (np.trace(matrix) - len(patch) + 2) / 2))))
+    assert 30 < max(angles) <= 40.1
+    assert 4 < sum(flips) < 20
+
+
+@pytest.mark.parametrize("change", ["noise", "blur", "brightness", "contrast", "gamma", "colour"])
+def test_each_change_of_intensity_reaches_its_share_of_samples(change):
+    off = dict.fromkeys(["noise", "blur", "brightness", "contrast", "gamma", "spatial_share"], 0)
+    settings = AugmentSettings(**{**off, change: 0.5}, intensity_share=0.3)
+    image = np.random.default_rng(0).standard_normal((200, 6, 6, 3), np.float32)
+    batch = {"image": image, "labels": np.ones((200, 6, 6), np.uint8), "index": np.arange(200)}
+    batch["seed"] = np.zeros(200, int)
+    augment = Augmenter(settings, (6, 6), (1, 1))
+    images, labels, _ = jax.jit(augment.__call__)({**batch, "centre": np.full((200, 2), 2.5)})
+    assert (labels == 1).all()
+    assert 40 < (np.abs(images - image).max((1, 2, 3)) > 1e-4).sum() < 80

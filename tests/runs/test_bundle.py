@@ -1,0 +1,103 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from raunet_jax import api
+from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.core.errors import InputError
+from raunet_jax.runs.anonymise import anonymous_patterns
+from raunet_jax.runs.loading import read_spec
+
+FROZEN = Path(__file__).parent / "frozen/format1"
+
+
+def test_a_bundle_holds_what_prediction_needs_and_no_training_setting(tmp_path):
+    api.export(FROZEN / "frames/finished", tmp_path / "new")
+    stored = json.loads((tmp_path / "new/bundle.json").read_text())
+    assert set(stored) == {
+        *("format", "weights_crc32", "network", "classes", "plan", "patch", "mirror_axes"),
+        *("precision", "predict", "patterns", "scores"),
+    }
+    assert read_spec(tmp_path / "new") == read_spec(FROZEN / "frames/bundle")
+    assert '"learning_rate": 0.03' in (tmp_path / "new/README.md").read_text()
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """A copy of a frozen folder, with a change to its JSON file."""
+
+    def copy(name, change):
+        folder = shutil.copytree(FROZEN / "frames" / name, tmp_path / name)
+        (file,) = folder.glob("*.json")
+        fields = json.loads(file.read_text())
+        change(fields)
+        file.write_text(json.dumps(fields))
+        return folder
+
+    return copy
+
+
+def test_a_bundle_opens_whatever_has_become_of_the_training_settings(edited):
+    def rename(fields):
+        fields["config"]["optimiser"] = {"a_key_that_is_gone": 1}
+
+    assert read_spec(edited("bundle", rename)) == read_spec(FROZEN / "frames/bundle")
+
+
+@pytest.mark.parametrize("name", ["bundle", "finished"])
+def test_raunet_of_format_1_has_a_resnet34(edited, name):
+    model = {"name": "raunet", "weights": None, "attention": "gau", "project": True}
+    folder = edited(name, lambda fields: fields["config"].update(model=model))
+    assert dict(read_spec(folder).network) == model | {"encoder": "resnet34"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format": 99}, "newer raunet_jax"), ({"format": 0}, "damaged"), ({"config": 1}, "damaged")],
+)
+@pytest.mark.parametrize("name", ["bundle", "finished"])
+def test_a_file_that_cannot_be_understood_is_refused(edited, name, change, message):
+    with pytest.raises(InputError, match=message):
+        read_spec(edited(name, lambda fields: fields.update(change)))
+
+
+def test_a_bundle_can_be_adjusted_as_its_run_can():
+    spec = read_spec(FROZEN / "volumes/bundle")
+    changes = ["predict.window=[8,8,8]", "preprocess.check_scale=false", "train.precision=bfloat16"]
+    new = spec.adjusted(changes)
+    assert (spec.window, len(spec.plan.levels), spec.precision) == ((12, 12, 9), 1, None)
+    assert (new.window, new.plan.levels, new.precision) == ((8, 8, 8), (), "bfloat16")
+    assert new.predict.min_size == 1000
+    for setting, message in {
+        "predict.mirror=true": "trained with axes",
+        "predict.window=[8,8]": "need 3",
+        "predict.overlp=0": "Did you mean overlap",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            spec.adjusted([setting])
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "expected"),
+    [
+        ("ann_lee/img/lee_{name}.png", "ann_lee/gt/lee_{name}.png", "*_*/img/*_{name}.*"),
+        ("scans_lee/lee{name}.png", "gt/lee*_{name}.png", "scans_*/{name}.*"),
+        ("lee/{name}.jpg", "lee/{name}.png", "*/{name}.jpg"),
+        (
+            ["{group}/{group}_t1.nii", "{group}/{group}_t2.nii"],
+            "{group}/seg.nii",
+            "{group}/{group}_t1.*",
+        ),
+    ],
+)
+def test_a_bundle_keeps_only_the_words_that_tell_files_apart(images, labels, expected):
+    patterns = anonymous_patterns(DataSettings(root="/lee", images=images, labels=labels).patterns)
+    assert DataSettings(**dict(patterns)).patterns.images[0] == expected
+    assert "lee" not in str(patterns)
+
+
+def test_a_layout_that_only_names_tell_apart_is_left_out():
+    patterns = DataSettings(images="ann/{name}.png", labels="lee/{name}.png").patterns
+    assert dict(anonymous_patterns(patterns)) == {"images": (), "labels": None}
