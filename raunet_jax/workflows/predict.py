@@ -55,11 +55,11 @@ class Model:
           probabilities: give each class's probability too.
         """
         rank, channels = self.segmenter.rank, self.segmenter.channels
-        parts = image if isinstance(image, list | tuple) else [image]
-        paths = [epath.Path(p).expanduser() for p in parts if isinstance(p, str | os.PathLike)]
-        if not paths:
+        parts: Sequence = image if isinstance(image, list | tuple) else [image]
+        if not isinstance(parts[0], str | os.PathLike):
             scan = io.array_as_scan(np.asarray(image), affine, rank, channels)
         elif affine is None:
+            paths = [epath.Path(part).expanduser() for part in parts]
             scan = io.read_image(paths, channels=channels)
         else:
             raise InputError("affine is for arrays: a file has its own.")

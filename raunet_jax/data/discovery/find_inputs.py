@@ -39,17 +39,18 @@ def find_inputs(path: epath.PathLike, patterns: PathPatterns | None, channels: i
       channels: the channels that the model takes; three for each frame.
     """
     top = existing(path, "The input")
-    files = [top] if io.kind(top) else [file for file in walk(top) if io.kind(file)]
-    if not files:
+    found = [top] if io.kind(top) else walk(top)
+    kinds = {file: kind for file in found if (kind := io.kind(file))}
+    if not kinds:
         raise InputError(
             f"{top} {'holds no' if top.is_dir() else 'is not a'} frame (PNG, JPEG, TIFF, BMP), "
             "volume (NIfTI, NRRD, MetaImage, a folder of DICOM slices) or video."
         )
-    _, labels = images_and_labels(files, known_layouts(patterns))
+    _, labels = images_and_labels(list(kinds), known_layouts(patterns))
     grouper = Channels(patterns, channels)
     inputs: dict[tuple[epath.Path, ...], Input] = {}
-    for file in files:
-        if file not in labels and (kind := io.kind(file)):
+    for file, kind in kinds.items():
+        if file not in labels:
             paths, ending = grouper.group(file, kind)
             first = next((each for each in paths if each.is_relative_to(top)), file)
             name = bare_name(first, top)

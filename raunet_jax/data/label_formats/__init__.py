@@ -11,14 +11,15 @@ from etils import epath
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.label_formats.mask_file import MaskFile
 
-LABEL_FORMATS = [  # As `file:Class`. The first that accepts a path reads it.
+LABEL_FORMATS = [  # As `file:Class`.
     "mask_file:MaskFile",
 ]
 
 
 def open_labels(path: epath.Path) -> LabelSource:
-    """The labels at `path`, not yet read. What no format accepts fails when it is read."""
-    return next((each for each in _formats() if each.accepts(path)), MaskFile)(path)
+    """The labels at `path`, not yet read. What no other format accepts is taken for a mask."""
+    others = (each for each in _formats() if each is not MaskFile)
+    return next((each for each in others if each.accepts(path)), MaskFile)(path)
 
 
 def holds_labels(path: epath.Path) -> bool:
