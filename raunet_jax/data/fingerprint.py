@@ -13,6 +13,7 @@ from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan
 from raunet_jax.data.cache import entry_key
 from raunet_jax.data.case import Case, Dataset
+from raunet_jax.data.content import image_hash
 from raunet_jax.io.staging import local_output
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.runtime.hosts import map_across_hosts
@@ -29,6 +30,7 @@ class Fingerprint(BaseModel):
       levels: for each channel, `intensity_levels`.
       foreground: of a volume, for each channel, an even sample of the foreground's intensities.
       checksum: of the grid, the pixels and the labels, whatever files they came from.
+      image_hash: of the pixels alone; see `content.image_hash`.
     """
 
     shape: tuple[int, ...]
@@ -37,6 +39,7 @@ class Fingerprint(BaseModel):
     levels: list[tuple[float, float, float]]
     foreground: list[list[float]]
     checksum: int
+    image_hash: str
 
 
 def intensity_levels(image: np.ndarray) -> np.ndarray:
@@ -117,4 +120,5 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         levels=intensity_levels(image).tolist(),
         foreground=values[:: 1 + len(values) // _SAMPLES].T.tolist(),
         checksum=checksum,
+        image_hash=image_hash(scan),
     )
