@@ -1,12 +1,15 @@
 """What the rest of the package needs to know of a labelled case, wherever it is stored."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
+
+Modality = Literal["ct", "other", "unscaled"]
+"""What a channel holds. `"unscaled"` is nnU-Net's `noNorm`: its values are to be left alone."""
 
 
 class Case(Protocol):
@@ -32,7 +35,7 @@ class Dataset:
     """The cases of a config, split.
 
     Attributes:
-      modality: `"ct"` or `"other"` if the data set says which it is.
+      modalities: what the data set declares of each channel; empty if it declares nothing.
       problems: faults of single cases, such as an image without a label. Those cases are left out.
     """
 
@@ -40,8 +43,13 @@ class Dataset:
     validation: tuple[Case, ...]
     test: tuple[Case, ...]
     classes: ClassTable
-    modality: str | None = None
+    modalities: tuple[Modality, ...] = ()
     problems: tuple[str, ...] = ()
+
+    @property
+    def modality(self) -> str | None:
+        """`"ct"` if every channel is declared to be."""
+        return None if not self.modalities else "ct" if set(self.modalities) == {"ct"} else "other"
 
     @property
     def splits(self) -> dict[str, tuple[Case, ...]]:

@@ -31,9 +31,9 @@ def find_dataset(settings: DataSettings) -> Dataset:
       InputError: if there is no usable data set. It lists the faults of single cases too.
     """
     if settings.phantoms:
-        phantoms, declared, modality = phantom_dataset(settings.phantoms)
+        phantoms, declared, modalities = phantom_dataset(settings.phantoms)
         split = split_cases(phantoms, {}, settings.split, None)
-        return Dataset(*split, class_table(settings, declared), modality)
+        return Dataset(*split, class_table(settings, declared), modalities)
     root = _root(settings)
     listing = list_source(root, settings)
     cases: Sequence[Case] = sorted(listing.cases, key=lambda case: case.name)
@@ -46,7 +46,7 @@ def find_dataset(settings: DataSettings) -> Dataset:
         split = split_cases(cases, listing.splits, settings.split, root)
     except InputError as error:
         raise_problems([*listing.problems, str(error)])
-    return Dataset(*split, classes, listing.modality, tuple(listing.problems))
+    return Dataset(*split, classes, listing.modalities, tuple(listing.problems))
 
 
 def list_source(root: epath.Path, settings: DataSettings) -> Listing[StoredCase]:

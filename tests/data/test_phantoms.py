@@ -35,12 +35,12 @@ def test_cases_depend_only_on_their_index(kind):
     assert (labels != cases[1].read(classes)[1]).any()
 
 
-def test_datasets_declare_their_classes_and_modality():
-    _, classes, modality = phantom_dataset(PhantomSettings(kind="renal", shape=(16, 16, 16)))
+def test_datasets_declare_their_classes_and_modalities():
+    _, classes, modalities = phantom_dataset(PhantomSettings(kind="renal", shape=(16, 16, 16)))
     assert classes.names[1:] == ("parenchyma", "artery", "vein", "collecting_system", "mass")
-    assert (classes.values, modality) == (tuple((i,) for i in range(6)), "ct")
-    _, classes, modality = phantom_dataset(PhantomSettings(kind="instruments", shape=(16, 16)))
-    assert (classes.names, modality) == (("background", "cannula", "forceps", "knife"), None)
+    assert (classes.values, modalities) == (tuple((i,) for i in range(6)), ("ct",))
+    _, classes, modalities = phantom_dataset(PhantomSettings(kind="instruments", shape=(16, 16)))
+    assert (classes.names, modalities) == (("background", "cannula", "forceps", "knife"), ())
 
 
 def test_stamps_tell_cases_and_shapes_apart():

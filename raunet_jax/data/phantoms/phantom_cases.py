@@ -9,7 +9,7 @@ from raunet_jax.config.data_settings import PhantomSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
-from raunet_jax.data.case import Case
+from raunet_jax.data.case import Case, Modality
 from raunet_jax.data.phantoms import instruments, renal
 
 _MIN_SIZE = 16
@@ -22,12 +22,12 @@ class _Kind:
     generate: Callable[[tuple[int, ...], int], tuple[Scan, np.ndarray]]
     class_names: tuple[str, ...]
     rank: int
-    modality: str | None
+    modalities: tuple[Modality, ...]
 
 
 _KINDS = {
-    "renal": _Kind(renal.generate, renal.CLASS_NAMES, 3, "ct"),
-    "instruments": _Kind(instruments.generate, instruments.CLASS_NAMES, 2, None),
+    "renal": _Kind(renal.generate, renal.CLASS_NAMES, 3, ("ct",)),
+    "instruments": _Kind(instruments.generate, instruments.CLASS_NAMES, 2, ()),
 }
 
 
@@ -78,9 +78,11 @@ class _PhantomCase:
         return phantom(self.kind, self.shape, self.index)
 
 
-def phantom_dataset(settings: PhantomSettings) -> tuple[tuple[Case, ...], ClassTable, str | None]:
-    """The cases, their classes and their modality. A case is generated each time it is read."""
+def phantom_dataset(
+    settings: PhantomSettings,
+) -> tuple[tuple[Case, ...], ClassTable, tuple[Modality, ...]]:
+    """The cases, their classes and their modalities. A case is generated each time it is read."""
     kind = _checked_kind(settings.kind, settings.shape)
     cases = tuple(_PhantomCase(settings.kind, settings.shape, i) for i in range(settings.count))
     values = tuple((value,) for value in range(len(kind.class_names)))
-    return cases, ClassTable(kind.class_names, values), kind.modality
+    return cases, ClassTable(kind.class_names, values), kind.modalities

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.case import Modality
 from raunet_jax.data.label_formats import open_labels
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing
@@ -68,7 +69,7 @@ def list_decathlon(root: epath.Path) -> Listing[FileCase]:
         [replace(c, channels=stacked) if len(c.images) == 1 else c for c in (*train.cases, *test)],
         {case.name: "test" for case in test},
         _classes(description),
-        _modality(description),
+        _modalities(description),
         train.problems,
     )
 
@@ -105,9 +106,12 @@ def _classes(description: _Description) -> ClassTable | None:
     )
 
 
-def _modality(description: _Description) -> str | None:
-    channels = description.channels.values()
-    if not channels:
-        return None
-    is_ct = all({"ct", "cta"} & set(re.findall("[a-z]+", name.lower())) for name in channels)
-    return "ct" if is_ct else "other"
+def _modalities(description: _Description) -> tuple[Modality, ...]:
+    numbers = sorted(description.channels, key=lambda number: (len(number), number))
+    return tuple(_modality(description.channels[number].lower()) for number in numbers)
+
+
+def _modality(channel: str) -> Modality:
+    if channel == "nonorm":
+        return "unscaled"
+    return "ct" if {"ct", "cta"} & set(re.findall("[a-z]+", channel)) else "other"

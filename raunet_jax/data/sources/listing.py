@@ -10,7 +10,7 @@ from etils import epath
 from raunet_jax import io
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
-from raunet_jax.data.case import Case
+from raunet_jax.data.case import Case, Modality
 from raunet_jax.data.label_formats.label_source import LabelSource
 
 
@@ -59,5 +59,5 @@ class Listing[C: StoredCase]:
     cases: Sequence[C]
     splits: Mapping[str, str] = field(default_factory=dict)
     classes: ClassTable | None = None
-    modality: str | None = None
+    modalities: tuple[Modality, ...] = ()
     problems: Sequence[str] = ()

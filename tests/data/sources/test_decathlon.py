@@ -25,7 +25,7 @@ def test_nnunet_channels_classes_and_ignore(touch):
     assert (case.name, [p.name for p in case.images]) == ("a", ["a_0000.nii.gz", "a_0001.nii.gz"])
     table = dataset.classes
     assert (table.names, table.values) == (("air", "organ", "tumour"), ((0,), (1,), (2,)))
-    assert (table.ignore, table.background, dataset.modality) == ((3,), True, "ct")
+    assert (table.ignore, table.background, dataset.modalities) == ((3,), True, ("ct", "ct"))
     assert ["b_0001" in problem for problem in dataset.problems] == [True]
 
 
@@ -33,7 +33,7 @@ def test_decathlon_names_that_look_like_channel_numbers(touch):
     root = touch(*(f"{part}Tr/c_000{i}.nii.gz" for part in ("images", "labels") for i in range(2)))
     dataset = find(root, {"modality": {"0": "MRI"}, "labels": {"0": "background", "1": "organ"}})
     assert [case.name for case in dataset.train] == ["c_0000", "c_0001"]
-    assert (dataset.modality, dataset.problems) == ("other", ())
+    assert (dataset.modalities, dataset.problems) == (("other",), ())
 
 
 def test_decathlon_channels_on_the_fourth_axis(draw, tmp_path):
@@ -91,3 +91,10 @@ def test_hippocampus(real_data):
     assert (len(dataset.train), len(dataset.validation), dataset.problems) == (168, 40, ())
     assert dataset.classes.names == ("background", "Anterior", "Posterior")
     assert np.unique(dataset.train[0].read(dataset.classes)[1]).tolist() == [0, 1, 2]
+
+
+def test_each_channel_has_its_own_modality(touch):
+    root = touch("labelsTr/a.nii.gz", *(f"imagesTr/a_000{i}.nii.gz" for i in range(3)))
+    names = {"2": "noNorm", "0": "CT", "1": "PET"}
+    dataset = find(root, {"channel_names": names, "labels": LABELS})
+    assert dataset.modalities == ("ct", "other", "unscaled")

@@ -154,7 +154,7 @@ def test_a_root_may_be_a_bucket(draw, bucket):
 
 def test_phantoms_need_no_root():
     dataset = find_dataset(DataSettings(phantoms={"kind": "renal", "count": 10, "shape": [16] * 3}))
-    assert (len(dataset.train), len(dataset.validation), dataset.modality) == (8, 2, "ct")
+    assert (len(dataset.train), len(dataset.validation), dataset.modalities) == (8, 2, ("ct",))
 
 
 def test_importing_loads_neither_jax_nor_tfds():

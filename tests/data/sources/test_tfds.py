@@ -50,7 +50,7 @@ def original(draw, tmp_path):
             background="air",
             ignore=[9],
         )
-        return replace(find_dataset(settings), modality="ct")
+        return replace(find_dataset(settings), modalities=("ct",))
 
     return make
 
@@ -77,7 +77,7 @@ def test_round_trip(original, tmp_path, suffix):
     before = original(suffix)
     build_tfds(before, "mine", tmp_path / "out")
     after = pickle.loads(pickle.dumps(load(tmp_path / "out")))
-    assert (after.classes, after.modality) == (before.classes, "ct")
+    assert (after.classes, after.modalities) == (before.classes, ("ct",))
     for side in ("train", "validation", "test"):
         for old, new in zip(getattr(before, side), getattr(after, side), strict=True):
             assert (new.name, new.group) == (old.name, old.group)
@@ -174,3 +174,13 @@ def test_versions_and_formats(tmp_path):
     info.write_text(json.dumps(json.loads(info.read_text()) | {"fileFormat": "tfrecord"}))
     with pytest.raises(InputError, match=r"stored as tfrecord.*--file_format=array_record"):
         load(tmp_path, "theirs:1.9.*")
+
+
+def test_a_build_of_the_last_release_declares_one_modality_for_all_channels(original, tmp_path):
+    build_tfds(original(), "mine", tmp_path)
+    path = tmp_path / "mine/1.0.0/raunet.json"
+    stored = json.loads(path.read_text())
+    del stored["modalities"]
+    for modality, expected in {"other": ("other",) * 3, None: ()}.items():
+        path.write_text(json.dumps(stored | {"modality": modality}))
+        assert load(tmp_path).modalities == expected

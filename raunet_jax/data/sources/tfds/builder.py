@@ -67,7 +67,7 @@ def _write(dataset: Dataset, name: str, version: str, folder: epath.Path) -> Non
     raise_problems(problems)
     metadata = Metadata(
         classes=dataset.classes,
-        modality=dataset.modality,
+        modalities=dataset.modalities,
         cases={split: [(c.name, c.group) for c in cases] for split, cases in splits.items()},
         build=uuid.uuid4().hex,
     )

@@ -1,8 +1,9 @@
 """What `build_tfds` stores beside its records, so that a config need not repeat it."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from raunet_jax.core.classes import ClassTable
+from raunet_jax.data.case import Modality
 
 METADATA_FILE = "raunet.json"
 INFO_FILE = "dataset_info.json"
@@ -13,7 +14,9 @@ class Metadata(BaseModel):
     """The masks of such a data set hold class numbers of `classes`, and `IGNORE`."""
 
     classes: ClassTable
-    modality: str | None
+    modalities: tuple[Modality, ...] = ()
+    modality: Modality | None = Field(default=None, exclude=True)
+    """One for all channels, which earlier releases stored in place of `modalities`."""
     cases: dict[str, list[tuple[str, str]]]
     """For each split, the name and the group of each record, in order."""
     build: str

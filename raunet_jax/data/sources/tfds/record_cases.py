@@ -100,7 +100,10 @@ def list_tfds(root: epath.Path, settings: TfdsSettings) -> Listing[RecordCase]:
             name, group = metadata.cases[split][index] if metadata else [f"{split}/{index:06d}"] * 2
             cases.append(RecordCase(name, group, records, index, classes))
             splits[name] = split
-    return Listing(cases, splits, classes, metadata.modality if metadata else None)
+    modalities = metadata.modalities if metadata else ()
+    if metadata and metadata.modality and cases:
+        modalities = (metadata.modality,) * cases[0].records[0][0].array.shape[-1]
+    return Listing(cases, splits, classes, modalities)
 
 
 def _digest(path: epath.Path) -> str:
