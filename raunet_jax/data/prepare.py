@@ -48,6 +48,10 @@ class PreparedCase:
         """Maps one of `files`."""
         return self.files[part].open()
 
+    def centres(self, number: int) -> np.ndarray:
+        """Flat indices of pixels of one of `classes`, drawn at random."""
+        return self.open("centres")[number]
+
 
 def prepare_cases(
     cases: Sequence[Case],

@@ -27,19 +27,31 @@ def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
 
 def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
     """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`."""
+    check_fit(scan, plan)
     image = scan.geometry.to_slices(scan.array)
-    _check_fit(scan, plan)
     source, target = image.shape[:-1], slice_shape(planned_shape(scan.geometry, plan))
+    low, high, mean, std = intensity_scale(scan, plan)
     slabs = slabs_of(image, source)
-    if plan.windows:
-        fields = [(w.low, w.high, w.mean, w.std) for w in plan.windows]
-        low, high, mean, std = np.array(fields, np.float32).T
-    else:
-        mean, std = _moments(image)
-    if plan.normalise == "ct":
+    if np.isfinite([low, high]).any():
         slabs = (np.clip(slab, low, high) for slab in slabs)
     scaled = ((slab - mean) / std for slab in resample_linear(slabs, source, target))
     return reverse_axes(join(scaled, np.empty((*target, plan.channels), np.float16)), plan.rank)
+
+
+def intensity_scale(scan: Scan, plan: Plan) -> np.ndarray:
+    """The `low`, `high`, `mean` and `std` of each channel, as float32 `[4, channels]`.
+
+    A channel is clipped to `low` and `high`, which may be infinite, then resampled, and then
+    standardised.
+    """
+    scale = np.empty((4, plan.channels), np.float32)
+    if plan.windows:
+        scale[:] = np.transpose([(w.low, w.high, w.mean, w.std) for w in plan.windows])
+    else:
+        scale[2:] = _moments(scan.geometry.to_slices(scan.array))
+    if plan.normalise != "ct":
+        scale[0], scale[1] = -np.inf, np.inf
+    return scale
 
 
 def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.ndarray:
@@ -74,7 +86,8 @@ def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean.astype(np.float32), np.where(std > 0, std, 1).astype(np.float32)
 
 
-def _check_fit(scan: Scan, plan: Plan) -> None:
+def check_fit(scan: Scan, plan: Plan) -> None:
+    """Raises `InputError` if the scan is of another kind, or in other units, than the plan's."""
     image = scan.geometry.to_canonical(scan.array)
     if (scan.geometry.rank, image.shape[-1]) != (plan.rank, plan.channels):
         raise InputError(
