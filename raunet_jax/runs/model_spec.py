@@ -3,11 +3,11 @@ is part of it. A run has one too, worked out from its config.
 """
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Annotated, Self
 
 import flax.linen as nn
 import jax
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from raunet_jax.config import Config, apply_overrides
 from raunet_jax.config.data_settings import PathPatterns
@@ -28,6 +28,8 @@ from raunet_jax.models.network_settings import ModelSettings
 
 _ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=")
 
+ImageHashes = Annotated[frozenset[str], PlainSerializer(sorted, list[str], when_used="json")]
+
 
 class ModelSpec(Settings):
     """A trained model, less its weights.
@@ -40,6 +42,9 @@ class ModelSpec(Settings):
       predict: the sliding window and the post-processing.
       patterns: which files in a folder are its inputs.
       scores: how its masks are scored.
+      trained_on: the `image_hash` of each case that it, or a model that it started from, trained
+        on. Format 1 stored none.
+      validated_on: likewise, of the cases that they validated on and never trained on.
     """
 
     network: ModelSettings = Field(discriminator="name")
@@ -51,6 +56,8 @@ class ModelSpec(Settings):
     predict: PredictSettings
     patterns: PathPatterns
     scores: ScoreSettings
+    trained_on: ImageHashes = frozenset()
+    validated_on: ImageHashes = frozenset()
 
     @classmethod
     def of(cls, config: Config, classes: ClassTable, plan: Plan, patch: tuple[int, ...]) -> Self:

@@ -8,7 +8,7 @@ from raunet_jax.config import Config
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.data.plan import Plan
 from raunet_jax.runs.migrations import FORMAT
-from raunet_jax.runs.model_spec import ModelSpec
+from raunet_jax.runs.model_spec import ImageHashes, ModelSpec
 
 _PACKAGES = ("raunet-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy")
 
@@ -26,6 +26,7 @@ class RunRecord(BaseModel):
       patch: the size of a training patch, as set or planned.
       split: the names of the `train`, `validation` and `test` cases.
       checksums: of each training and validation case's content.
+      trained_on, validated_on: as in `ModelSpec`.
       versions: of the packages that it began with.
     """
 
@@ -36,9 +37,13 @@ class RunRecord(BaseModel):
     patch: tuple[int, ...]
     split: dict[str, list[str]]
     checksums: dict[str, int]
+    trained_on: ImageHashes = frozenset()
+    validated_on: ImageHashes = frozenset()
     versions: dict[str, str] = Field(default_factory=package_versions)
 
     @property
     def spec(self) -> ModelSpec:
         """What prediction needs of it."""
-        return ModelSpec.of(self.config, self.classes, self.plan, self.patch)
+        seen = {"trained_on": self.trained_on, "validated_on": self.validated_on}
+        spec = ModelSpec.of(self.config, self.classes, self.plan, self.patch)
+        return spec.model_copy(update=seen)
