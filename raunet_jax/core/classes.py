@@ -1,13 +1,17 @@
 """The classes of a task, and the label values that stand for them in users' files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 IGNORE = 255
 """The class number of padding and of ignored pixels, which count in no loss or score."""
 
 LabelValue = int | str
 """A number, a colour written `#rrggbb`, or the name of a 3D Slicer segment."""
+
+DrawnOn = Literal["upright", "stored"]
+"""What a mask was drawn on: its picture as the EXIF tag turns it, or the pixels as stored."""
 
 
 def is_colour(value: LabelValue) -> bool:
@@ -17,7 +21,7 @@ def is_colour(value: LabelValue) -> bool:
 
 @dataclass(frozen=True)
 class ClassTable:
-    """Classes in the order of the network's outputs.
+    """Classes in the order of the network's outputs, and what else a task's files do not say.
 
     Attributes:
       names: one name per class.
@@ -25,6 +29,8 @@ class ClassTable:
       ignore: the label values that become `IGNORE`.
       background: whether class 0 is background, which is left out of Dice terms and mean scores.
       segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
+      masks_drawn_on: for masks whose EXIF turn is not their picture's.
+      frame_bits: how many bits of a 16-bit picture are in use. Unset: judged from each picture.
     """
 
     names: tuple[str, ...]
@@ -32,6 +38,8 @@ class ClassTable:
     ignore: tuple[LabelValue, ...] = ()
     background: bool = True
     segment_order: tuple[str, ...] = ()
+    masks_drawn_on: DrawnOn | None = field(default=None, compare=False)
+    frame_bits: int | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.names)

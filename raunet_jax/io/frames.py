@@ -11,12 +11,13 @@ from PIL import Image, ImageFile, ImageOps
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.bit_depth import to_eight_bits
 from raunet_jax.io.checks import decoding
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 
 
-def decode_frame(data: bytes, name: str) -> Scan:
+def decode_frame(data: bytes, name: str, bits: int | None = None) -> Scan:
     """An encoded picture as uint8 RGB. Alpha is dropped, and 16 bits are scaled by 255/65535."""
     with decoding(name):
         image = _upright(_open(data, name))
@@ -26,7 +27,7 @@ def decode_frame(data: bytes, name: str) -> Scan:
                 "Save it with 8 or 16 unsigned bits."
             )
         if image.mode.startswith("I;16"):
-            image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+            image = Image.fromarray(to_eight_bits(np.asarray(image), name, bits))
         image.info.pop("transparency", None)
         array = np.array(image if image.mode == "RGB" else image.convert("RGB"))
     return Scan(array, Geometry(array.shape[:2]))

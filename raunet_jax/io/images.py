@@ -16,7 +16,10 @@ from raunet_jax.io.staging import local_input
 
 
 def read_image(
-    paths: epath.PathLike | Sequence[epath.PathLike], *, channels: int | None = None
+    paths: epath.PathLike | Sequence[epath.PathLike],
+    *,
+    channels: int | None = None,
+    bits: int | None = None,
 ) -> Scan:
     """Reads a frame as uint8 RGB, or a volume in its (first) file's own axis order.
 
@@ -24,14 +27,15 @@ def read_image(
       paths: a file or a DICOM folder, or one per channel. Each frame gives three channels.
       channels: how many channels the data set declares. A NIfTI file's fourth axis of just this
         length holds channels, as in the Decathlon; any other is refused as a 4D series.
+      bits: how many bits of a 16-bit frame are in use. Unset: judged from its values.
     """
     first, *others = [paths] if isinstance(paths, str | os.PathLike) else paths
-    scan = _read_one(first, channels)
+    scan = _read_one(first, channels, bits)
     if not others:
         return scan
     arrays = [scan.array]
     for path in others:
-        other = _read_one(path, channels)
+        other = _read_one(path, channels, bits)
         arrays.append(reorder(other.array, other.geometry, scan.geometry, str(path), str(first)))
     dtype = compact_dtype(str(first), np.result_type(*arrays))
     return Scan(np.concatenate(arrays, axis=-1, dtype=dtype), scan.geometry)
@@ -85,7 +89,7 @@ def read_volume(path: epath.PathLike, channels: int | None = None) -> tuple[Scan
     return scan, fields
 
 
-def _read_one(path: epath.PathLike, channels: int | None) -> Scan:
+def _read_one(path: epath.PathLike, channels: int | None, bits: int | None) -> Scan:
     if is_frame(path):
-        return decode_frame(read_bytes(path), str(path))
+        return decode_frame(read_bytes(path), str(path), bits)
     return read_volume(path, channels)[0]
