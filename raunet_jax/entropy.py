@@ -17,7 +17,7 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from raunet_jax.ops.boxes import bounding_box
+from raunet_jax.ops.boxes import bounding_box, standard_size
 from raunet_jax.ops.gaussian import REACH, gaussian_matrix, separable
 
 SIGMAS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
@@ -72,14 +72,14 @@ def multiscale_entropy(
 
     shape, traced = y.shape, not isinstance(y, np.ndarray)
     box, classes = tuple(slice(0, n) for n in shape), np.arange(1, num_classes)
-    padded = shape if traced else tuple(map(_standard_size, shape))
+    padded = shape if traced else tuple(map(standard_size, shape))
     if not traced:
         box = bounding_box(y)
         y = y[box]
         classes = np.array([c for c in classes if (y == c).any()], int)
         if not len(classes):
             return jax.device_put(np.zeros(shape, np.float32))
-        y = np.pad(y, [(0, _standard_size(n) - n) for n in y.shape])
+        y = np.pad(y, [(0, standard_size(n) - n) for n in y.shape])
     terms = [
         [
             _axis(fine / step, coarse / step, shape[i], padded[i], box[i], y.shape[i])
@@ -92,12 +92,6 @@ def multiscale_entropy(
     if isinstance(weights, jax.core.Tracer):
         return weights[*map(slice, shape)]
     return jax.device_put(np.asarray(weights)[*map(slice, shape)])
-
-
-def _standard_size(size: int) -> int:
-    """The next of 64, 96, 128, 192, 256, ..."""
-    power = 2 ** max(6, (size - 1).bit_length())
-    return power * 3 // 4 if 64 < size <= power * 3 // 4 else power
 
 
 def _axis(fine: float, coarse: float, size: int, padded: int, box: slice, width: int) -> _Axis:

@@ -1,10 +1,12 @@
 """Segmentation losses: pure functions of any rank, for `jit`, `grad` and `vmap`.
 
 Each takes logits `[batch, *spatial, classes]` and integer labels `[batch, *spatial]`, computes
-in float32, and returns a scalar. They share these options:
+in float32, and returns a scalar. One channel of logits is a sigmoid, for the labels 0 and 1.
+A label that is no class raises `ValueError`, or under `jit` gives NaN. They share these options:
 
-- `weights`: non-negative pixel weights, shaped like the labels.
-- `ignore_label`: pixels with this label count for nothing. So do all labels that are no class.
+- `weights`: non-negative pixel weights, shaped like the labels. If those of the whole batch are 0,
+  as entropy weights are without foreground, all pixels weigh the same.
+- `ignore_label`: pixels with this label count for nothing.
 - `axis_name`: under `pmap` or `shard_map`, the axis that splits the batch. Every device then
   returns the loss of the global batch.
 - `encoding`: how logits stand for labels. By default it is a softmax over the classes.
@@ -25,7 +27,7 @@ class _Pixels(NamedTuple):
 
     Attributes:
       logits, targets: `[outputs, pixels]`.
-      counted: 1 for a pixel that counts, and 0 for one that is ignored.
+      counted: 1 for a pixel that counts, 0 for one that is ignored, and NaN for a stray label.
       weights: `counted`, times the caller's weights.
     """
 
@@ -40,22 +42,32 @@ def _pixels(
     labels: ArrayLike,
     weights: ArrayLike | None,
     ignore_label: int | None,
+    axis_name: str | None,
     encoding: LabelEncoding,
 ) -> _Pixels:
     logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels)
     chex.assert_shape(labels, logits.shape[:-1])
     if jnp.issubdtype(labels.dtype, jnp.floating):
         raise TypeError(f"labels must be class numbers of an integer type, not {labels.dtype}")
+    if logits.shape[-1] == 1 and encoding is SOFTMAX:  # This softmax is the sigmoid.
+        logits = jnp.concatenate([jnp.zeros_like(logits), logits], -1)
     outputs, flat = logits.shape[-1], labels.reshape(-1).astype(jnp.int32)
     targets, has_target = encoding.targets(flat, outputs)
-    if ignore_label is not None:
-        has_target &= flat != ignore_label
-    weighted = counted = has_target.astype(jnp.float32)
+    ignored = jnp.zeros_like(has_target) if ignore_label is None else flat == ignore_label
+    stray = ~(has_target | ignored)
+    if not isinstance(stray, jax.core.Tracer) and stray.any():
+        raise ValueError(
+            f"the label {flat[stray.argmax()]} is none of the {outputs} classes. Number the "
+            "classes from 0, or give ignore_label if such pixels are to count for nothing"
+        )
+    weighted = counted = jnp.where(stray, jnp.nan, (~ignored).astype(jnp.float32))
     if weights is not None:
         weights = jnp.asarray(weights, jnp.float32)
         chex.assert_equal_shape([labels, weights])
         weighted = counted * weights.reshape(-1)
-    return _Pixels(logits.reshape(-1, outputs).T, targets, counted, weighted)
+        weighted = jnp.where(_total(weighted, axis_name) == 0, counted, weighted)
+    logits = jnp.where(ignored, 0, logits.reshape(-1, outputs).T)  # They need not be finite there.
+    return _Pixels(logits, targets, counted, weighted)
 
 
 def _total(x: jax.Array, axis_name: str | None) -> jax.Array:
@@ -69,7 +81,8 @@ def _ratio(a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 def _weighted_mean(values: jax.Array, weights: jax.Array, axis_name: str | None) -> jax.Array:
-    return _ratio(_total(values * weights, axis_name).mean(), _total(weights, axis_name))
+    weighted = jnp.where(weights == 0, 0, values) * weights
+    return _ratio(_total(weighted, axis_name).mean(), _total(weights, axis_name))
 
 
 def _soft_counts(
@@ -81,7 +94,7 @@ def _soft_counts(
 
 
 def _mean_of_present(values: jax.Array, actual: jax.Array, background: bool) -> jax.Array:
-    scored = (actual > 0) & (jnp.arange(len(actual)) >= int(background))
+    scored = (actual != 0) & (jnp.arange(len(actual)) >= int(background))
     return _ratio(jnp.sum(values * scored), scored.sum())
 
 
@@ -99,7 +112,7 @@ def cross_entropy(
     >>> round(float(cross_entropy(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
     log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     return _weighted_mean(-log_p, pixels.weights, axis_name)
 
@@ -119,7 +132,7 @@ def focal(
     >>> round(float(focal(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.1733
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
     log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     doubt = jnp.maximum(-jnp.expm1(log_p), 1e-12)  # At 0, a power under 1 has no finite slope.
     return _weighted_mean(doubt**gamma * -log_p, pixels.weights, axis_name)
@@ -149,7 +162,7 @@ def tversky(
     >>> round(float(tversky(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 0, 1]]))), 4)
     0.6154
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.weights, axis_name)
     index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
@@ -214,7 +227,7 @@ def cel_dice(
     """
     if form not in ("present", "release"):
         raise ValueError(f"form must be 'present' or 'release', not {form!r}")
-    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
     epsilon = 1e-15 if form == "release" else 1e-6

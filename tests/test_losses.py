@@ -11,6 +11,7 @@ import optax
 import pytest
 from scipy import special
 
+from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.losses import cel_dice, cross_entropy, dice, focal, tversky
 
 RNG = np.random.default_rng(0)
@@ -60,7 +61,50 @@ def test_ignored_pixels_count_for_nothing(loss):
     kept, loss = LABELS != 2, jax.jit(loss, static_argnames="ignore_label")
     expected = pytest.approx(float(loss(LOGITS[kept][None], LABELS[kept][None])), rel=1e-5)
     assert loss(LOGITS, LABELS, ignore_label=2) == expected
-    assert loss(LOGITS, np.where(kept, LABELS, 255).astype(np.uint8)) == expected
+    padded = np.where(kept[..., None], LOGITS, -np.inf), np.where(kept, LABELS, 255).astype("u1")
+    assert loss(*padded, ignore_label=255) == expected
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_label_that_is_no_class_is_an_error_or_under_jit_nan(loss):
+    both = jax.jit(jax.value_and_grad(loss))
+    for stray in (255, 4, -1):
+        labels = np.where(LABELS == 2, stray, LABELS)
+        with pytest.raises(ValueError, match=f"label {stray} is none of the 4 classes"):
+            loss(LOGITS, labels)
+        value, gradient = both(LOGITS, labels, weights=WEIGHTS * (LABELS != 2))
+        assert np.isnan(value)
+        assert np.isnan(gradient).any()
+
+
+def test_one_channel_is_a_sigmoid():
+    z, y = LOGITS[..., 0], LABELS % 2
+    p = special.expit(np.float64(z))
+    oracles = {
+        cross_entropy: optax.sigmoid_binary_cross_entropy(z, y).mean(),
+        focal: optax.sigmoid_focal_loss(z, y).mean(),
+        dice: 1 - 2 * (p * y).sum() / (p + y).sum(),
+    }
+    oracles[cel_dice] = 0.8 * oracles[cross_entropy] - 0.2 * np.log(1 - oracles[dice])
+    for loss, expected in oracles.items():
+        assert jax.jit(loss)(z[..., None], y) == pytest.approx(float(expected), rel=1e-5)
+    gradient = jax.jit(jax.grad(cross_entropy))(z[..., None], y)
+    np.testing.assert_allclose(gradient[..., 0], (p - y) / y.size, atol=1e-8)
+
+
+@pytest.mark.parametrize("loss", [cross_entropy, cel_dice, dice, focal])
+def test_a_class_that_is_masked_with_minus_infinity_is_as_good_as_absent(loss):
+    masked = np.where(np.arange(4) == 3, -np.inf, LOGITS)
+    value, gradient = jax.jit(jax.value_and_grad(loss))(masked, LABELS)
+    assert value == pytest.approx(float(jax.jit(loss)(LOGITS[..., :3], LABELS)), rel=1e-5)
+    assert np.isfinite(gradient).all()
+
+
+def test_entropy_weights_without_foreground_give_an_ordinary_loss():
+    empty = np.zeros_like(LABELS[:1])
+    weights = multiscale_entropy(empty[0], 4)[None]
+    expected = optax.softmax_cross_entropy_with_integer_labels(LOGITS[:1], empty).mean()
+    assert cross_entropy(LOGITS[:1], empty, weights=weights) == pytest.approx(float(expected), 1e-5)
 
 
 def test_without_foreground_the_dice_term_is_zero():
@@ -70,7 +114,7 @@ def test_without_foreground_the_dice_term_is_zero():
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_extremes_stay_finite(loss):
-    both = jax.jit(jax.value_and_grad(loss))
+    both = jax.jit(jax.value_and_grad(functools.partial(loss, ignore_label=255)))
     for labels, dtype in itertools.product(
         [LABELS, LABELS * 0, LABELS * 0 + 255], ["f", "bfloat16"]
     ):

@@ -3,7 +3,8 @@
 The losses, the resampler and the predictor know this only through `LabelEncoding`.
 """
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -13,7 +14,7 @@ from raunet_jax.core.classes import ClassTable
 
 class LabelEncoding(Protocol):
     """The methods for training take JAX arrays `[outputs, pixels]`. Those for prediction take
-    NumPy arrays `[*spatial, outputs]`."""
+    arrays `[*spatial, outputs]`: NumPy's on a CPU, and JAX's on an accelerator."""
 
     def num_outputs(self, classes: ClassTable) -> int:
         """How many logits the network gives for each pixel."""
@@ -37,6 +38,15 @@ class LabelEncoding(Protocol):
     def decode_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
         """uint8 class numbers, as `decode_logits` would give them."""
 
+    def decode(self, logits: Sequence[Any], *, probabilities: bool) -> list[Any]:
+        """Class numbers from an ensemble's mean probabilities, and if asked for those as uint8."""
+        if len(logits) == 1 and not probabilities:
+            return [self.decode_logits(logits[0])]
+        first, *others = map(self.probabilities, logits)
+        mean = sum(others, first) / len(logits)
+        maps = [(255 * mean).round().astype(np.uint8)] if probabilities else []
+        return [self.decode_probabilities(mean), *maps]
+
 
 class Softmax(LabelEncoding):
     """One output for each class, of which exactly one is true at a pixel."""
@@ -52,10 +62,11 @@ class Softmax(LabelEncoding):
         return jax.numpy.exp(jax.nn.log_softmax(logits, axis=0))
 
     def log_likelihood(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
-        return (targets * jax.nn.log_softmax(logits, axis=0)).sum(0, keepdims=True)
+        log_p = jax.nn.log_softmax(logits, axis=0)  # It may be -inf for the other classes.
+        return jax.numpy.where(targets > 0, log_p, 0).sum(0, keepdims=True)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        odds = np.exp(logits - logits.max(-1, keepdims=True))
+        odds = logits.__array_namespace__().exp(logits - logits.max(-1, keepdims=True))
         return odds / odds.sum(-1, keepdims=True)
 
     def decode_logits(self, logits: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def read_batch(stream: grain.MapDataset, batch_size: int, places: range, step: i
 
 
 def _pixel_of(case: PreparedCase, wanted: int, rng: np.random.Generator) -> np.ndarray:
-    return np.array(np.unravel_index(rng.choice(case.open("centres")[wanted]), case.shape))
+    return np.array(np.unravel_index(rng.choice(case.centres(wanted)), case.shape))
 
 
 def _centre_inside(

@@ -22,7 +22,7 @@ def blend(
         rows, *across = window.covers
         if total is not None and rows.start > top:
             finished = rows.start - top
-            yield from (slab.copy() for slab in slabs_of(total[:finished], shape))
+            yield from (slab.copy() for slab in slabs_of(total[:finished], shape, total.shape[-1]))
             for row in range(len(total)):  # Row by row, this needs no second array.
                 total[row] = total[row + finished] if row + finished < len(total) else 0
             top = rows.start
@@ -34,4 +34,4 @@ def blend(
             total = np.zeros((len(values), *shape[1:], values.shape[-1]), np.float32)
         total[:, *across] += values
     if total is not None:
-        yield from slabs_of(total, shape)
+        yield from slabs_of(total, shape, total.shape[-1])

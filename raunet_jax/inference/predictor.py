@@ -8,10 +8,11 @@ import numpy as np
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.label_encoding import LabelEncoding
+from raunet_jax.inference import on_device
 from raunet_jax.inference.postprocess import remove_small_components
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.inference.windowed_network import WindowedNetwork
-from raunet_jax.ops.resample import join
+from raunet_jax.ops.resample import in_step, join
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ class Predictor:
         grid = scan.geometry
         # Slabs run along a volume's last axis, so that one is outermost in memory.
         labels = np.empty(grid.shape, np.uint8, "C" if grid.is_frame else "F")
-        maps = None
-        if probabilities:
-            shape = (*grid.shape, self.encoding.num_outputs(self.classes))
-            maps = np.empty_like(labels, shape=shape)
-        if maps is None and len(self.networks) == 1:
+        outputs = self.encoding.num_outputs(self.classes)
+        maps = np.empty_like(labels, shape=(*grid.shape, outputs)) if probabilities else None
+        if on_device.fits(self.networks, scan, outputs):
+            on_device.segment(self.networks, scan, self.encoding, labels, maps)
+        elif maps is None and len(self.networks) == 1:
             join(self.networks[0].labels(scan, self.encoding), grid.to_slices(labels))
         else:
             self._average(scan, labels, maps)
@@ -53,11 +54,10 @@ class Predictor:
 
     def _average(self, scan: Scan, labels: np.ndarray, maps: np.ndarray | None) -> None:
         """Fills in the labels and the probability maps, a slab at a time."""
+        results = [scan.geometry.to_slices(each) for each in (labels, maps) if each is not None]
         start = 0
-        for slabs in zip(*(network.logits(scan) for network in self.networks), strict=True):
-            mean = np.mean([self.encoding.probabilities(slab) for slab in slabs], 0)
-            rows = slice(start, start + len(mean))
-            scan.geometry.to_slices(labels)[rows] = self.encoding.decode_probabilities(mean)
-            if maps is not None:
-                scan.geometry.to_slices(maps)[rows] = np.rint(255 * mean)
-            start = rows.stop
+        for logits in in_step([network.logits(scan) for network in self.networks]):
+            slabs = self.encoding.decode(logits, probabilities=maps is not None)
+            for result, slab in zip(results, slabs, strict=True):
+                result[start : start + len(slab)] = slab
+            start += len(logits[0])

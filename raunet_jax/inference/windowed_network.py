@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +36,13 @@ class WindowedNetwork:
     window: tuple[int, ...]
     overlap: float = 0.5
     mirror: tuple[int, ...] = ()
+    _copies: dict = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def forward_on(self, devices: jax.sharding.Sharding) -> jax.tree_util.Partial:
+        """`forward`, with its weights on these devices. They are copied there once."""
+        if devices not in self._copies:
+            self._copies[devices] = jax.device_put(self.forward, devices)
+        return self._copies[devices]
 
     def logits(self, scan: Scan) -> Iterator[np.ndarray]:
         """Slabs of logits."""
@@ -50,10 +57,10 @@ class WindowedNetwork:
         shape, run = image.shape[:-1], functools.partial(_compiled(), self.forward, self.mirror)
         windows = sliding_windows(shape, slice_shape(self.window), self.overlap)
         outputs = ((window, run(window.cut(image), window.weights)) for window in windows)
-        return map(_finite, blend(_one_ahead(outputs), shape))
+        return map(_finite, blend(one_ahead(outputs), shape))
 
 
-def _one_ahead[T](items: Iterable[T]) -> Iterator[T]:
+def one_ahead[T](items: Iterable[T]) -> Iterator[T]:
     """Starts each item before handing on the last, so that a device works while the host adds."""
     waiting: list[T] = []
     for item in items:
@@ -64,16 +71,21 @@ def _one_ahead[T](items: Iterable[T]) -> Iterator[T]:
 
 def _finite(slab: np.ndarray) -> np.ndarray:
     if not np.isfinite(slab.sum()):
-        raise InputError("the network's output is not finite; its training has diverged.")
+        raise diverged()
     return slab
+
+
+def diverged() -> InputError:
+    """The error for logits that are not finite."""
+    return InputError("the network's output is not finite; its training has diverged.")
 
 
 @functools.cache  # `jit` starts a backend, which an import must not.
 def _compiled() -> Callable[..., jax.Array]:
-    return jit(_weighted_logits, static_argnums=1)
+    return jit(weighted_logits, static_argnums=1)
 
 
-def _weighted_logits(
+def weighted_logits(
     forward: jax.tree_util.Partial,
     mirror: tuple[int, ...],
     pixels: jax.Array,

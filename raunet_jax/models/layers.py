@@ -49,7 +49,9 @@ class Conv(nn.Module):
         else:
             y = conv(x, kernel, stride=self.stride, padding=padding, groups=self.groups)
         if self.use_bias:
-            y += self.param("bias", self.bias_init, (self.features,)).astype(x.dtype)
+            # Spread before it is rounded, so that its gradient is summed in float32.
+            bias = self.param("bias", self.bias_init, (self.features,))
+            y += jnp.broadcast_to(bias, y.shape).astype(x.dtype)
         return y
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables, check_same_shapes
 from raunet_jax.models.network_settings import NetworkSettings, OwnSettings
-from raunet_jax.ops.compiler import plain_xla, usual_precision
+from raunet_jax.ops.compiler import arithmetic_in, plain_xla, usual_precision
 
 type Forward = Callable[[Variables, jax.Array], jax.Array]
 
@@ -95,7 +95,11 @@ def _with_fields(module: nn.Module, **fields: Any) -> nn.Module:
 
 
 def _forward(module: nn.Module, dtype: jnp.dtype) -> Callable[[Variables, jax.Array], Any]:
-    return lambda variables, images: module.apply(variables, images.astype(dtype), train=False)
+    def forward(variables: Variables, images: jax.Array) -> Any:
+        with arithmetic_in(dtype):
+            return module.apply(variables, images.astype(dtype), train=False)
+
+    return forward
 
 
 _shared_forward = functools.cache(_forward)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 from pydantic import Field, PositiveInt
 
 from raunet_jax import models
-from raunet_jax.core.errors import not_handed_over
+from raunet_jax.core.errors import InputError, not_handed_over
 from raunet_jax.core.settings import Settings
 from raunet_jax.models.encoders import ENCODERS, encoder_class
 
@@ -45,6 +45,9 @@ class NetworkSettings(Settings):
         """How its frames are scaled, unless the config says otherwise."""
         return "imagenet"
 
+    def fetch_weights(self) -> None:
+        """Downloads and checks any pretrained weights, so that training can run offline."""
+
     def with_pretrained(self, variables: "Variables") -> "Variables":
         """`variables`, with those replaced that the settings have pretrained weights for."""
         return variables
@@ -70,12 +73,23 @@ class _WithEncoder(NetworkSettings):
     def input_scale(self) -> Literal["imagenet", "centred"]:
         return self.encoder_type().input_scale
 
+    def fetch_weights(self) -> None:
+        if self.weights:
+            self._pretrained(self.weights)
+
+    def _pretrained(self, weights: str) -> "Variables":
+        tensors = models.pretrained.read_tensors(weights)
+        try:
+            return self.encoder_type().from_torch(tensors)
+        except InputError as error:
+            raise InputError(f"model.weights: {weights}: {error}") from error
+
     def with_pretrained(self, variables: "Variables") -> "Variables":
         if not self.weights:
             return variables
         from raunet_jax.core.pytrees import check_same_shapes
 
-        loaded = self.encoder_type().from_torch(models.pretrained.read_tensors(self.weights))
+        loaded = self._pretrained(self.weights)
         merged = variables | {
             collection: variables.get(collection, {}) | {"encoder": encoder}
             for collection, encoder in loaded.items()
@@ -95,8 +109,8 @@ class RAUNetSettings(_WithEncoder):
     encoder: Literal[*ENCODERS] = "resnet34"  # type: ignore[valid-type]
     """The paper's is `resnet34`."""
     weights: str | None = Field(default_factory=lambda given: ENCODERS[given["encoder"]].weights)
-    """The encoder's start: a model on huggingface.co, a `.safetensors` file, or `null` for random
-    weights. Unset: its ImageNet weights from timm."""
+    """The encoder's start: a model on huggingface.co, as `NAME` or `NAME@COMMIT`; a `.safetensors`
+    file; or `null` for random weights. Unset: its ImageNet weights from timm."""
     attention: Literal["aam", "gau", "none"] = "aam"
     """How the decoder takes in the encoder's stages. `none` adds them, as LinkNet34 does."""
     project: bool = False

@@ -7,6 +7,7 @@ from safetensors.numpy import load
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables
+from raunet_jax.models.encoders import REVISIONS
 from raunet_jax.models.encoders.resnet import ResNet34
 from raunet_jax.models.torch_layers import Tensors, block_names, convert_layers
 
@@ -16,9 +17,10 @@ def read_tensors(source: epath.PathLike) -> Tensors:
 
     Args:
       source: a `.safetensors` file, or the name of a model on huggingface.co that has one.
+        `NAME@COMMIT` pins its revision.
     """
     try:
-        tensors = load(_fetch(str(source)).read_bytes())
+        tensors = load(fetch(str(source)).read_bytes())
     except (OSError, SafetensorError, KeyError) as error:
         raise InputError(f"{source} cannot be read as float safetensors ({error}).") from error
     return {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
@@ -50,7 +52,8 @@ def raunet_variables(tensors: Tensors) -> Variables:
     return variables
 
 
-def _fetch(source: str) -> epath.Path:
+def fetch(source: str) -> epath.Path:
+    """The file for `read_tensors`. Once a pinned revision is downloaded, this needs no network."""
     if source.lower().endswith(".safetensors"):
         return epath.Path(source).expanduser()
     if source.lower().endswith((".pt", ".pth")):
@@ -60,10 +63,13 @@ def _fetch(source: str) -> epath.Path:
         )
     from huggingface_hub import hf_hub_download
 
+    name, _, revision = source.partition("@")
     try:
-        return epath.Path(hf_hub_download(source, "model.safetensors"))
+        pinned = revision or REVISIONS.get(name)
+        return epath.Path(hf_hub_download(name, "model.safetensors", revision=pinned))
     except Exception as error:  # The client raises those of its HTTP library too.
         raise InputError(
-            f"{source} cannot be downloaded from huggingface.co ({type(error).__name__}). Set "
+            f"{source} cannot be downloaded from huggingface.co ({type(error).__name__}). Run "
+            "`raunet check` where there is a network and the same home folder; or set "
             "model.weights to a local .safetensors file, or to null to start from random weights."
         ) from error

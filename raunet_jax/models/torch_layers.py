@@ -7,6 +7,7 @@ from flax import traverse_util
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables
+from raunet_jax.core.text import some
 
 type Tensors = Mapping[str, np.ndarray]
 """A PyTorch state dict."""
@@ -26,18 +27,35 @@ def block_names(ours: str, conv: str, norm: str) -> LayerNames:
     return {f"{ours}/conv": conv, f"{ours}/norm": norm}
 
 
-def convert_layers(tensors: Tensors, names: LayerNames, network: str) -> Variables:
-    """The float32 variables of the layers in `names`. `network` is for the error."""
+def convert_layers(
+    tensors: Tensors, names: LayerNames, network: str, classifier: tuple[str, ...] = ()
+) -> Variables:
+    """The float32 variables of the layers in `names`.
+
+    Args:
+      network: its name, for errors.
+      classifier: how the names of an ImageNet classifier's tensors begin. Only those may be left.
+    """
     flat: dict[str, np.ndarray] = {}
+    left = {
+        name: tensor
+        for name, tensor in tensors.items()
+        if not name.startswith(classifier) and not name.endswith(".num_batches_tracked")
+    }
     try:
         for ours, theirs in names.items():
             if ours.endswith("/norm"):
-                flat |= {path.format(ours): tensors[f"{theirs}.{k}"] for k, path in _NORM.items()}
+                flat |= {path.format(ours): left.pop(f"{theirs}.{k}") for k, path in _NORM.items()}
                 continue
             order = (2, 3, 0, 1) if "deconv" in theirs else (2, 3, 1, 0)
-            flat[f"params/{ours}/kernel"] = tensors[f"{theirs}.weight"].transpose(order)
-            if f"{theirs}.bias" in tensors:
-                flat[f"params/{ours}/bias"] = tensors[f"{theirs}.bias"]
+            flat[f"params/{ours}/kernel"] = left.pop(f"{theirs}.weight").transpose(order)
+            if f"{theirs}.bias" in left:
+                flat[f"params/{ours}/bias"] = left.pop(f"{theirs}.bias")
     except KeyError as error:
         raise InputError(f"The weights are no {network}: they lack {error}.") from error
+    if left:
+        raise InputError(
+            f"The weights are no {network}: it has no place for {some(sorted(left))}, and without "
+            "them it would compute something else."
+        )
     return traverse_util.unflatten_dict({k: v.astype(np.float32) for k, v in flat.items()}, "/")

@@ -20,6 +20,12 @@ def bounding_box(*arrays: np.ndarray) -> tuple[slice, ...]:
     return tuple(box)
 
 
+def standard_size(size: int) -> int:
+    """The next of 64, 96, 128, 192, 256, ... Arrays of such sizes share compiled programs."""
+    power = 2 ** max(6, (size - 1).bit_length())
+    return power * 3 // 4 if 64 < size <= power * 3 // 4 else power
+
+
 def memory_order(array: np.ndarray) -> list[int]:
     """The axes, from the outermost in memory to the innermost."""
     return sorted(range(array.ndim), key=lambda a: (array.shape[a] == 1, -abs(array.strides[a])))

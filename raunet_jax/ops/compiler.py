@@ -1,21 +1,25 @@
 """Steering XLA for the hardware at hand. On a CPU it fuses more than is good for it."""
 
+import functools
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import platformdirs
 from jax import lax
+from jax.typing import DTypeLike
 
-_CPU_OPTIONS = {
-    # This pass would remove the barriers of `materialise` before fusion.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    # YNNPACK's convolutions run one after another on one core. Eigen's run side by side.
-    "xla_cpu_experimental_ynn_fusion_type": (
-        "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    ),
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {
+        # This pass would remove the barriers of `materialise` before fusion.
+        "xla_disable_hlo_passes": "cse_barrier_expander",
+        # YNNPACK's convolutions run one after another on one core. Eigen's run side by side.
+        "xla_cpu_experimental_ynn_fusion_type": (
+            "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        ),
+    },
 }
 _PLAIN = jax.make_user_context(default_value=False)  # `jit` keeps a trace for each of its values.
 
@@ -26,8 +30,19 @@ def jit(function: Callable, **options: Any) -> Any:
     >>> float(jit(lambda x: 2 * materialise(x + 1))(1.0))
     4.0
     """
-    on_cpu = jax.default_backend() == "cpu"
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu else None, **options)
+    wanted = _OPTIONS.get(jax.default_backend(), {})
+    known = {name: value for name, value in wanted.items() if _is_known(name, value)}
+    return jax.jit(function, compiler_options=known or None, **options)
+
+
+@functools.cache
+def _is_known(name: str, value: Any) -> bool:
+    """The options are XLA's private ones, which any release may rename. They only add speed."""
+    try:
+        jax.jit(lambda: None).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 def plain_xla() -> AbstractContextManager[None]:
@@ -64,12 +79,22 @@ def concatenate(parts: Sequence[jax.Array]) -> jax.Array:
 
 def usual_precision() -> str:
     """The type that networks are fastest in on this machine."""
-    return "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    device = jax.local_devices()[0]
+    before_ampere = str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
+    return "float32" if device.platform == "cpu" or before_ampere else "bfloat16"
+
+
+def arithmetic_in(dtype: DTypeLike) -> AbstractContextManager[None]:
+    """Keeps float32 products in float32, where accelerators would round them to fewer bits."""
+    return jax.default_matmul_precision("float32") if dtype == jnp.float32 else nullcontext()
 
 
 def cache_compilations() -> None:
     """Keeps compiled programs on disk, unless JAX has been told where to already."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    if jax.distributed.is_initialized() and jax.default_backend() == "gpu":
+        # Hosts tune a program together, so one that had it cached would leave the others waiting.
+        jax.config.update("jax_enable_compilation_cache", False)
+    elif jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("raunet_jax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

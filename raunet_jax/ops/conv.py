@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from raunet_jax.ops.compiler import by_platform
+from raunet_jax.ops.compiler import arithmetic_in, by_platform
 from raunet_jax.ops.cpu import lowering, pooling
 
 type PerAxis = int | Sequence[int]
@@ -36,7 +36,8 @@ def conv(
       groups: divides the input and the output channels into this many separate convolutions.
     """
     rank = x.ndim - 2
-    return _conv(x, kernel, per_axis(stride, rank), per_axis(padding, rank), groups)
+    with arithmetic_in(x.dtype):
+        return _conv(x, kernel, per_axis(stride, rank), per_axis(padding, rank), groups)
 
 
 def conv_transpose(
@@ -44,7 +45,8 @@ def conv_transpose(
 ) -> jax.Array:
     """`y[stride * i + t - padding] += x[i] @ kernel[t]`, with `kernel` as in `conv`."""
     rank = x.ndim - 2
-    return _conv_transpose(x, kernel, per_axis(stride, rank), per_axis(padding, rank))
+    with arithmetic_in(x.dtype):
+        return _conv_transpose(x, kernel, per_axis(stride, rank), per_axis(padding, rank))
 
 
 def max_pool(x: jax.Array) -> jax.Array:

@@ -16,16 +16,17 @@ type Decode = Callable[[np.ndarray], np.ndarray]
 """From logits to class numbers, as `LabelEncoding.decode_logits`."""
 
 _SLAB_PIXELS = 2**21
+_SLAB_BYTES = 2**26
 
 
-def slab_rows(shape: Sequence[int]) -> int:
-    """How many slices along the first axis make one slab of a grid of this shape."""
-    return max(1, _SLAB_PIXELS // math.prod(shape[1:]))
+def slab_rows(shape: Sequence[int], channels: int = 1) -> int:
+    """How many slices along the first axis make one slab of float32 on a grid of this shape."""
+    return max(1, min(_SLAB_PIXELS, _SLAB_BYTES // (4 * channels)) // math.prod(shape[1:]))
 
 
-def slabs_of(array: np.ndarray, shape: Sequence[int]) -> Iterator[np.ndarray]:
+def slabs_of(array: np.ndarray, shape: Sequence[int], channels: int = 1) -> Iterator[np.ndarray]:
     """Views of `array`, which lies on a grid of `shape`, in order along the first axis."""
-    rows = slab_rows(shape)
+    rows = slab_rows(shape, channels)
     return (array[start : start + rows] for start in range(0, len(array), rows))
 
 
@@ -38,12 +39,29 @@ def join(slabs: Iterable[np.ndarray], out: np.ndarray) -> np.ndarray:
     return out
 
 
+def in_step(streams: Sequence[Iterable[np.ndarray]]) -> Iterator[list[np.ndarray]]:
+    """`zip` for slabs of one grid, which each stream may have cut to its own thickness.
+
+    >>> a, b = [np.arange(3), np.arange(1)], [np.arange(2), np.arange(2)]
+    >>> [[len(slab) for slab in slabs] for slabs in in_step([a, b])]
+    [[2, 2], [1, 1], [1, 1]]
+    """
+    iterators = [iter(stream) for stream in streams]
+    held = [np.empty(0)] * len(streams)
+    while True:
+        held = [h if len(h) else next(each, h) for h, each in zip(held, iterators, strict=True)]
+        if not (rows := min(map(len, held))):
+            return
+        yield [slab[:rows] for slab in held]
+        held = [slab[rows:] for slab in held]
+
+
 def resample_linear(
     slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
 ) -> Iterator[np.ndarray]:
     """Interpolates `[*source, channels]` to `[*target, channels]`, antialiased where it shrinks.
 
-    Slabs of any thickness go in; float32 slabs of `slab_rows(target)` come out.
+    Slabs of any thickness go in, and float32 slabs come out.
     """
     return itertools.starmap(_interpolate, _pieces(slabs, source, target))
 
@@ -59,9 +77,11 @@ def _pieces(
     slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
 ) -> Iterator[tuple[np.ndarray, list[sparse.csr_array]]]:
     """For each slab of `target`, the part of the source that it needs, and a matrix per axis."""
-    first, *others = map(_linear_matrix, source, target)
-    incoming, rows = iter(slabs), slab_rows(target)
+    first, *others = map(linear_matrix, source, target)
+    incoming = iter(slabs)
     held, offset = np.asarray(next(incoming), np.float32), 0
+    rows, source_rows = (slab_rows(shape, held.shape[-1]) for shape in (target, source))
+    rows = max(1, min(rows, 2 * source_rows * target[0] // source[0]))
     for start in range(0, target[0], rows):
         matrix = first[start : start + rows]
         low, high = matrix.indices.min(), matrix.indices.max() + 1
@@ -85,7 +105,7 @@ def _interpolate(slab: np.ndarray, matrices: Sequence[sparse.csr_array]) -> np.n
 
 def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Decode) -> np.ndarray:
     """Where all of a pixel's sources give one class, so does their weighted mean."""
-    sources = [_sources(matrix) for matrix in matrices]
+    sources = [row_sources(matrix) for matrix in matrices]
     low = high = decode(slab)
     for axis, each in reversed(list(enumerate(sources))):
         low = functools.reduce(np.minimum, (low.take(index, axis) for index, _ in each))
@@ -105,7 +125,7 @@ def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Dec
     return low
 
 
-def _sources(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
+def row_sources(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
     """The first source of each row with its weight, then the second, and so on."""
     starts, lengths = matrix.indptr[:-1], np.diff(matrix.indptr)
     entries = [starts + np.minimum(k, lengths - 1) for k in range(lengths.max())]
@@ -121,7 +141,8 @@ def resample_nearest(labels: np.ndarray, target: Sequence[int]) -> np.ndarray:
 
 
 @functools.lru_cache(16)
-def _linear_matrix(source: int, target: int) -> sparse.csr_array:
+def linear_matrix(source: int, target: int) -> sparse.csr_array:
+    """`[target, source]` weights along one axis."""
     centres = (np.arange(target) + 0.5) * source / target - 0.5
     distance = np.abs(np.arange(source) - centres[:, None]) / max(1, source / target)
     weights = np.maximum(0, 1 - distance)

@@ -1,6 +1,7 @@
 """Several processes: joining them, and sharing out work by case."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from raunet_jax.core.errors import InputError
+from raunet_jax.runtime.slurm import gpus_of_task
 
 _HEARTBEAT_SECONDS = 60
 
@@ -20,20 +22,31 @@ def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> 
         coordinator,
         hosts,
         host,
+        local_device_ids=None if coordinator else gpus_of_task(os.environ),
         cluster_detection_method="deactivate" if coordinator else None,
         coordinator_bind_address=coordinator,
         heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
     )
 
 
+def host_count() -> int:
+    """The number of processes. Unlike JAX's own count, this starts no device on a single host."""
+    return jax.process_count() if jax.distributed.is_initialized() else 1
+
+
+def host_index() -> int:
+    """This process's number, from 0."""
+    return jax.process_index() if host_count() > 1 else 0
+
+
 def is_first_host() -> bool:
     """Whether this is the one process that writes the run folder."""
-    return jax.process_index() == 0
+    return host_index() == 0
 
 
 def gather[T](value: T) -> list[T]:
     """Every host's `value`, which must suit JSON. Each waits here for the others."""
-    if jax.process_count() == 1:
+    if host_count() == 1:
         return [value]
     data = np.frombuffer(json.dumps(value).encode(), np.uint8)
     size = int(multihost_utils.process_allgather(np.int32(len(data))).max())
@@ -57,6 +70,6 @@ def on_first_host[T](work: Callable[[], T]) -> T:
 
 def map_across_hosts[T, R](work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
     """Gives each host's `work` a part of `items`, and all hosts every result, in order."""
-    hosts = jax.process_count()
-    results = gather(work(items[jax.process_index() :: hosts]))
+    hosts = host_count()
+    results = gather(work(items[host_index() :: hosts]))
     return [results[i % hosts][i // hosts] for i in range(len(items))]

@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 
 from raunet_jax.core.pytrees import PyTree, Variables
 from raunet_jax.data.augment import Patches
-from raunet_jax.ops.compiler import materialise
+from raunet_jax.ops.compiler import arithmetic_in, materialise
 from raunet_jax.runtime.devices import AXIS
 from raunet_jax.training.loss import Loss
 
@@ -72,13 +72,14 @@ def make_step(
         images, labels, weights = materialise(augment(batch))
         dropout = jax.random.fold_in(jax.random.key(~batch["seed"][0]), batch["index"][0])
         changed: PyTree
-        logits, changed = model.apply(
-            {**others, "params": params},
-            images.astype(dtype),
-            train=True,
-            mutable=[*others, "auxiliary"],
-            rngs={"dropout": dropout},
-        )
+        with arithmetic_in(dtype):
+            logits, changed = model.apply(
+                {**others, "params": params},
+                images.astype(dtype),
+                train=True,
+                mutable=[*others, "auxiliary"],
+                rngs={"dropout": dropout},
+            )
         outputs = [logits, *jax.tree.leaves(changed.pop("auxiliary", ()))]
         importance = 0.5 ** np.arange(len(outputs))
         values = jnp.stack([loss(y, labels, weights=weights, axis_name=AXIS) for y in outputs])

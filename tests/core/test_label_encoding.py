@@ -35,10 +35,11 @@ class NestedRegions(LabelEncoding):
         return jax.nn.log_sigmoid(logits * (2 * targets - 1))
 
     def probabilities(self, logits):
-        return special.expit(logits)
+        return 1 / (1 + logits.__array_namespace__().exp(-logits))
 
     def decode_logits(self, logits):
-        return np.uint8(np.where(logits[..., 1] > 0, 2, logits[..., 0] > 0))
+        where = logits.__array_namespace__().where
+        return where(logits[..., 1] > 0, 2, logits[..., 0] > 0).astype(np.uint8)
 
     def decode_probabilities(self, probabilities):
         return self.decode_logits(probabilities - 0.5)
@@ -51,7 +52,7 @@ def test_the_losses_follow_the_encoding():
     )
     z, y = logits[labels != 255], labels[labels != 255]
     targets, p = np.float32(np.stack([y >= 1, y == 2], -1)), special.expit(z)
-    options = {"encoding": NestedRegions()}
+    options = {"encoding": NestedRegions(), "ignore_label": 255}
     expected = float(optax.sigmoid_binary_cross_entropy(z, targets).mean())
     assert losses.cross_entropy(logits, labels, **options) == pytest.approx(expected, rel=1e-5)
     expected = float(optax.sigmoid_focal_loss(z, targets).mean())

@@ -10,7 +10,7 @@ import pytest
 from raunet_jax.config import load_config
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.entropy import multiscale_entropy
-from raunet_jax.inference.windowed_network import _weighted_logits
+from raunet_jax.inference.windowed_network import weighted_logits
 from raunet_jax.losses import cel_dice
 from raunet_jax.models import RAUNet, ResUNet
 from raunet_jax.runtime.devices import AXIS, DataParallel
@@ -55,7 +55,7 @@ def test_the_papers_steps_and_their_prediction_lower(name, network, patch, chann
     @jax.jit
     def predict(variables, window, weights):
         forward = jax.tree_util.Partial(network(6).apply, variables)
-        return _weighted_logits(forward, (0,), window, weights)
+        return weighted_logits(forward, (0,), window, weights)
 
     weights = [Spec((n,), jnp.float32) for n in patch]
     exported = lowered(predict, variables, Spec(images.shape[1:], images.dtype), weights)

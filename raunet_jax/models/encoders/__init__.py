@@ -24,6 +24,8 @@ ENCODERS = {
     "resnet34": Listed("resnet:ResNet34", "timm/resnet34.tv_in1k"),
     "vgg11": Listed("vgg:VGG11", "timm/vgg11.tv_in1k"),
 }
+REVISIONS = {"timm/resnet34.tv_in1k": "1b7b21cca82ff974d341713f777bf740c2db38c4"}
+"""The commits on huggingface.co that are tested, and used unless a config names another."""
 
 
 def encoder_class(name: str) -> type["Encoder"]:

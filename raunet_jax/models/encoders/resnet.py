@@ -56,7 +56,8 @@ class ResNet34(Encoder):
 
     @classmethod
     def from_torch(cls, tensors: Tensors) -> Variables:
-        return convert_layers(tensors, cls.torch_names("conv1", "bn1", "layer"), cls.__name__)
+        names = cls.torch_names("conv1", "bn1", "layer")
+        return convert_layers(tensors, names, cls.__name__, classifier=("fc.",))
 
     @classmethod
     def torch_names(cls, stem_conv: str, stem_norm: str, stage_prefix: str) -> LayerNames:

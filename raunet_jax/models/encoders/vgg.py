@@ -39,4 +39,5 @@ class VGG11(Encoder):
             for stage, layers in enumerate(_TORCH_LAYERS)
             for i, place in enumerate(layers)
         }
-        return convert_layers(tensors, names, cls.__name__)
+        classifier = "pre_logits.", "head.", "classifier."  # timm's, and torchvision's
+        return convert_layers(tensors, names, cls.__name__, classifier)

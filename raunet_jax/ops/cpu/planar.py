@@ -73,15 +73,16 @@ def weight_gradient(
             jnp.concatenate(xs, -1).reshape(-1, kh * cin),
             jnp.concatenate(gs, -1).reshape(-1, kw * cout),
             (((0,), (0,)), ((), ())),
+            preferred_element_type=jnp.float32,  # In bfloat16, the total would soon stop growing.
         )
 
     blocks = batch // images * bands
     if blocks == 1:
         total = block(0)
     else:
-        zero = lax.full_like(x, 0, shape=(kh * cin, kw * cout))
+        zero = lax.full_like(x, 0, jnp.float32, (kh * cin, kw * cout))
         total = lax.fori_loop(0, blocks, lambda i, total: total + block(i), zero)
-    return total.reshape(kh, cin, kw, cout).transpose(0, 2, 1, 3)
+    return total.reshape(kh, cin, kw, cout).transpose(0, 2, 1, 3).astype(x.dtype)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
