@@ -67,6 +67,7 @@ def _pixels(
         weighted = counted * weights.reshape(-1)
         weighted = jnp.where(_total(weighted, axis_name) == 0, counted, weighted)
     logits = jnp.where(ignored, 0, logits.reshape(-1, outputs).T)  # They need not be finite there.
+    logits *= jnp.where(stray, jnp.nan, 1)  # So that the gradient is NaN too.
     return _Pixels(logits, targets, counted, weighted)
 
 
@@ -81,8 +82,7 @@ def _ratio(a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 def _weighted_mean(values: jax.Array, weights: jax.Array, axis_name: str | None) -> jax.Array:
-    weighted = jnp.where(weights == 0, 0, values) * weights
-    return _ratio(_total(weighted, axis_name).mean(), _total(weights, axis_name))
+    return _ratio(_total(values * weights, axis_name).mean(), _total(weights, axis_name))
 
 
 def _soft_counts(
