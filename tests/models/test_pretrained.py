@@ -16,7 +16,7 @@ from raunet_jax.models import ResUNet, TernausNet
 from raunet_jax.models.encoders.resnet import ResNet34
 from raunet_jax.models.encoders.vgg import VGG11
 from raunet_jax.models.network import Network
-from raunet_jax.models.pretrained import raunet_variables, read_tensors
+from raunet_jax.models.pretrained import fetch, raunet_variables, read_tensors
 from raunet_jax.runs.loading import read_variables
 from raunet_jax.workflows.convert import convert
 
@@ -154,3 +154,19 @@ def test_a_configs_weights_replace_the_encoders_alone_and_must_fit():
     assert variables["params"]["logits"] == shapes["params"]["logits"]
     with pytest.raises(InputError, match=f"{IMAGENET} holds the weights of another network"):
         settings.with_pretrained(Network.build(settings, (32, 32, 6), 2, None).shapes())
+
+
+def test_weights_with_a_tensor_that_has_no_place_are_refused():
+    tensors = dict(read_tensors(IMAGENET))
+    assert {"fc.weight", "bn1.num_batches_tracked"} < tensors.keys()
+    ResNet34.from_torch(tensors)
+    with pytest.raises(InputError, match=r"no place for layer1\.0\.se\.fc1\.weight"):
+        ResNet34.from_torch(tensors | {"layer1.0.se.fc1.weight": np.ones((4, 64, 1, 1))})
+
+
+@pytest.mark.parametrize(("source", "revision"), [(IMAGENET, "1b7b21cc"), ("a/b@abc", "abc")])
+def test_weights_are_fetched_at_a_pinned_revision(source, revision):
+    with mock.patch("huggingface_hub.hf_hub_download", return_value="file") as download:
+        fetch(source)
+    assert download.call_args.args[0] == source.partition("@")[0]
+    assert download.call_args.kwargs["revision"].startswith(revision)

@@ -70,3 +70,15 @@ def test_the_quick_argmax_is_the_argmax_of_the_interpolation(target, smoothing):
     plain = np.concatenate(list(resample.resample_linear(*arguments)))
     assert len(np.unique(quick)) > 1
     np.testing.assert_array_equal(quick, plain.argmax(-1))
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "channels"),
+    [((12, 256, 256), (12, 256, 256), 118), ((100, 600, 600), (10, 60, 60), 4)],
+)
+def test_slabs_are_sized_in_bytes_on_both_grids(source, target, channels):
+    logits = np.broadcast_to(np.float32(1), (*source, channels))
+    pieces = resample._pieces(resample.slabs_of(logits, source, channels), source, target)
+    sizes, rows = zip(*((slab.nbytes, m[0].shape[0]) for slab, m in pieces), strict=True)
+    assert sum(rows) == target[0]
+    assert max(sizes) < 2**27
