@@ -1,10 +1,12 @@
 """Knowing an image by its pixels, whatever file they came from."""
 
 import hashlib
+import zlib
 
 import numpy as np
 
-from raunet_jax.core.geometry import Scan
+from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.ops.resample import slabs_of
 
 
 def image_hash(scan: Scan) -> str:
@@ -20,6 +22,22 @@ def image_hash(scan: Scan) -> str:
     for plane in [image] if scan.geometry.is_frame else image:
         digest.update(_bits(plane).data)
     return digest.hexdigest()[:32]
+
+
+def labels_hash(labels: np.ndarray, geometry: Geometry) -> str | None:
+    """`image_hash` of class numbers. A map of one class could be any case's, and so has none."""
+    return image_hash(Scan(labels[..., None], geometry)) if labels.min() < labels.max() else None
+
+
+def case_checksum(scan: Scan, labels: np.ndarray) -> int:
+    """A CRC-32 of the grid, pixels and labels. Runs resume by it, so it must never change."""
+    grid = scan.geometry.canonical()
+    parts = [slabs_of(scan.geometry.to_canonical(a), grid.shape) for a in (scan.array, labels)]
+    checksum = zlib.crc32(np.round([grid.shape, grid.spacing], 3).data)
+    for pixels, marks in zip(*parts, strict=True):
+        checksum = zlib.crc32(np.ascontiguousarray(pixels, np.float32).data, checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(marks).data, checksum)
+    return checksum
 
 
 def _bits(pixels: np.ndarray) -> np.ndarray:

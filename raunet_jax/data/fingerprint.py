@@ -1,7 +1,6 @@
 """Reading every case once: to find all problems, and to measure what planning needs."""
 
 import collections
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.geometry import KINDS, Scan
+from raunet_jax.core.geometry import KINDS, Scan, slice_shape
 from raunet_jax.data.cache import entry_key
 from raunet_jax.data.case import Case, Dataset
-from raunet_jax.data.content import image_hash
+from raunet_jax.data.content import case_checksum, image_hash, labels_hash
 from raunet_jax.io.staging import local_output
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.runtime.hosts import map_across_hosts
@@ -31,6 +30,7 @@ class Fingerprint(BaseModel):
       foreground: of a volume, for each channel, an even sample of the foreground's intensities.
       checksum: of the grid, the pixels and the labels, whatever files they came from.
       image_hash: of the pixels alone; see `content.image_hash`.
+      labels_hash: of the class numbers alone, unless they are all the same.
     """
 
     shape: tuple[int, ...]
@@ -40,6 +40,7 @@ class Fingerprint(BaseModel):
     foreground: list[list[float]]
     checksum: int
     image_hash: str
+    labels_hash: str | None
 
 
 def intensity_levels(image: np.ndarray) -> np.ndarray:
@@ -101,24 +102,21 @@ def _cached_fingerprint(case: Case, classes: ClassTable, cache: Path) -> Fingerp
 def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fingerprint:
     """The fingerprint of one case."""
     grid = scan.geometry.canonical()
-    image, labels = scan.geometry.to_canonical(scan.array), scan.geometry.to_canonical(labels)
-    counts, foreground = np.zeros(IGNORE + 1, np.int64), []
-    checksum = zlib.crc32(np.round([grid.shape, grid.spacing], 3).data)
-    for pixels, marks in zip(
-        slabs_of(image, grid.shape), slabs_of(labels, grid.shape), strict=True
-    ):
-        pixels, marks = np.ascontiguousarray(pixels, np.float32), np.ascontiguousarray(marks)
-        counts += np.bincount(marks.ravel(), minlength=len(counts))
-        checksum = zlib.crc32(marks.data, zlib.crc32(pixels.data, checksum))
-        if not grid.is_frame:
-            foreground.append(pixels[(marks >= classes.foreground.start) & (marks != IGNORE)])
-    values = np.concatenate(foreground) if foreground else np.zeros((0, image.shape[-1]))
+    image, marks = scan.geometry.to_canonical(scan.array), scan.geometry.to_canonical(labels)
+    counts = sum(
+        np.bincount(slab.ravel("K"), minlength=IGNORE + 1)
+        for slab in slabs_of(scan.geometry.to_slices(labels), slice_shape(grid.shape))
+    )
+    values = np.zeros((0, image.shape[-1]))
+    if not grid.is_frame:
+        values = image[(marks >= classes.foreground.start) & (marks != IGNORE)]
     return Fingerprint(
         shape=grid.shape,
         spacing=grid.spacing,
         counts=counts[: len(classes)].tolist(),
         levels=intensity_levels(image).tolist(),
         foreground=values[:: 1 + len(values) // _SAMPLES].T.tolist(),
-        checksum=checksum,
+        checksum=case_checksum(scan, labels),
         image_hash=image_hash(scan),
+        labels_hash=labels_hash(labels, scan.geometry),
     )

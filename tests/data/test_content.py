@@ -1,4 +1,6 @@
 import itertools
+import json
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -7,8 +9,10 @@ import SimpleITK as sitk
 from PIL import Image
 
 from raunet_jax import io
+from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.geometry import Geometry, Scan
-from raunet_jax.data.content import image_hash
+from raunet_jax.data.content import case_checksum, image_hash, labels_hash
+from raunet_jax.data.dataset import find_dataset
 
 
 def hash_of(array):
@@ -40,3 +44,19 @@ def test_the_format_does_not_count(tmp_path):
 
 def test_the_hash_that_bundles_store_stays_the_same():
     assert hash_of(np.arange(24).reshape(2, 3, 4)) == "6ac07722910ebc7be4a358533b1e5bc7"
+
+
+def test_labels_of_one_class_have_no_hash():
+    labels, grid = np.zeros((4, 5), np.uint8), Geometry((4, 5))
+    assert labels_hash(labels, grid) is None
+    assert labels_hash(np.eye(4, 5, dtype=np.uint8), grid) is not None
+
+
+@pytest.mark.parametrize("kind", ["frames", "volumes"])
+def test_the_checksum_is_the_one_that_the_first_release_stored(kind):
+    folder = Path(__file__).parents[1] / "runs/frozen/format1" / kind
+    stored = json.loads((folder / "finished/run.json").read_text())["checksums"]
+    settings = json.loads((folder / "finished/run.json").read_text())["config"]["data"]
+    dataset = find_dataset(DataSettings.model_validate(settings | {"root": str(folder / "data")}))
+    cases = dataset.train + dataset.validation
+    assert {case.name: case_checksum(*case.read(dataset.classes)) for case in cases} == stored
