@@ -1,5 +1,6 @@
 """What a path holds, and which files make it up, found without decoding any pixels."""
 
+import importlib.util
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from typing import Literal
 
 from etils import epath
 
+from raunet_jax.core.errors import InputError
 from raunet_jax.io.checks import decoding
 
 Kind = Literal["frame", "volume", "video"]
@@ -15,7 +17,11 @@ NIFTI = (".nii.gz", ".nii")
 NRRD = (".seg.nrrd", ".seg.nhdr", ".nrrd", ".nhdr")
 METAIMAGE = (".mha", ".mhd")
 FRAMES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
+VIDEOS = (
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".avi", ".mkv", ".webm", ".wmv", ".asf"),
+    *(".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".mxf", ".flv", ".f4v", ".ogv"),
+    *(".dv", ".y4m", ".m2v", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"),
+)
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(NIFTI + NRRD + METAIMAGE, "volume"),
@@ -23,6 +29,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(VIDEOS, "video"),
 }
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "dicomdir"}
+_SCHEME_PACKAGES = {"gs": "gcsfs", "s3": "s3fs", "az": "adlfs", "hf": "huggingface_hub"}
 _DATA_FIELD = re.compile(r"^(?:data ?file:|ElementDataFile\s*=)[ \t]*(.*)", re.M | re.S)
 
 
@@ -31,9 +38,28 @@ def is_remote(path: epath.PathLike) -> bool:
     return "://" in os.fspath(path)
 
 
+def user_path(path: epath.PathLike) -> epath.Path:
+    """A path as a user wrote it, with `~` expanded. It is not looked up.
+
+    Raises:
+      InputError: if it begins with a scheme, such as `s3://`, that cannot be read here.
+    """
+    if match := re.match(r"([a-zA-Z][\w+.-]+)://", os.fspath(path)):
+        scheme, package = match[0], _SCHEME_PACKAGES.get(match[1])
+        if package is None:
+            known = ", ".join(f"{each}://" for each in _SCHEME_PACKAGES)
+            raise InputError(
+                f"{path}: {scheme} is not supported. Give a path on a disk, or one that begins "
+                f"with one of {known}."
+            )
+        if importlib.util.find_spec(package) is None:
+            raise InputError(f"{path}: {scheme} needs a package. Run `pip install {package}`.")
+    return epath.Path(path).expanduser()
+
+
 def resolved(path: epath.PathLike) -> epath.Path:
-    """The one absolute name of a local path. `epath` would take a bucket's for a relative one."""
-    return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
+    """`user_path`, made absolute. `epath` would take a bucket's path for a relative one."""
+    return user_path(path) if is_remote(path) else user_path(path).resolve()
 
 
 def is_clutter(path: epath.PathLike) -> bool:
@@ -79,7 +105,11 @@ def files_of(path: epath.PathLike) -> list[epath.Path]:
 
 
 def stamp(path: epath.PathLike) -> str:
-    """The absolute path, size and time of change in ns of each of a scan's files, one a line."""
+    """Text that changes when any of a scan's files does, with a line for each.
+
+    A line has the absolute path, the size and the modification time in ns. On a disk the inode and
+    its change time come before the size, since a copy can keep both of the others.
+    """
     lines = []
     with decoding(str(path)):
         files = files_of(path)
@@ -87,11 +117,11 @@ def stamp(path: epath.PathLike) -> str:
         with decoding(str(file)):
             if is_remote(file):
                 remote = file.stat()
-                size, changed = remote.length, int(remote.mtime * 10**9)
+                facts = [remote.length, int(remote.mtime * 10**9)]
             else:
                 local = os.stat(file)
-                size, changed = local.st_size, local.st_mtime_ns
-        lines.append(f"{_absolute(file)} {size} {changed}")
+                facts = [local.st_ino, local.st_ctime_ns, local.st_size, local.st_mtime_ns]
+        lines.append(" ".join([_absolute(file), *map(str, facts)]))
     return "\n".join(lines)
 
 

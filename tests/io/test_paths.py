@@ -23,6 +23,7 @@ FRAME = Scan(VOXELS[..., :3], Geometry((2, 3)))
         ("x.seg.nrrd", "volume", "x"),
         ("œil 1.JPEG", "frame", "œil 1"),
         ("op.MP4", "video", "op"),
+        *((f"op.{ending}", "video", "op") for ending in ("ts", "M2TS", "mxf", "flv", "vob")),
         ("a.zraw", None, "a.zraw"),
         ("._x.nii.gz", None, "._x"),
         ("Thumbs.db", None, "Thumbs.db"),
@@ -48,12 +49,34 @@ def test_the_stamp_covers_detached_data(tmp_path, name):
     data = tmp_path / "a b.raw"
     os.utime(data, ns=(0, 12_000_000_001))
     assert before != io.stamp(tmp_path / name)
-    assert io.stamp(tmp_path / name).endswith(f"{data} 24 12000000001")
+    assert io.stamp(tmp_path / name).endswith(" 24 12000000001")
     data.unlink()
     with pytest.raises(InputError, match=r"a b\.raw: no such file"):
         io.stamp(tmp_path / name)
     with pytest.raises(InputError, match=name):
         io.read_image(tmp_path / name)
+
+
+def test_the_stamp_notices_a_file_replaced_with_the_same_size_and_time(tmp_path):
+    for name in ("a.png", "b.png"):
+        (tmp_path / name).write_text(name)
+        os.utime(tmp_path / name, ns=(0, 10**9))
+    before = io.stamp(tmp_path / "a.png")
+    assert io.stamp(tmp_path / "a.png") == before
+    (tmp_path / "b.png").replace(tmp_path / "a.png")
+    assert io.stamp(tmp_path / "a.png") != before
+
+
+@pytest.mark.parametrize(
+    ("scheme", "words"),
+    [("s3", "pip install s3fs"), ("az", "pip install adlfs"), ("https", "https:// is not supp")],
+)
+def test_a_scheme_that_cannot_be_read_is_refused_by_name(scheme, words, monkeypatch, bucket):
+    for package in ("s3fs", "adlfs"):
+        monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(InputError, match=words):
+        paths.resolved(f"{scheme}://in-memory/data")
+    assert paths.resolved(str(bucket)) == bucket
 
 
 @pytest.mark.parametrize("field", ["LIST\ns01.raw\ns02.raw\n", "s%02d.raw 1 2 1\n"])
