@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from pydantic import ValidationError
+from scipy import ndimage
+
+from raunet_jax.config.predict_settings import PredictSettings
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.inference.postprocess import remove_small_components
+
+CLASSES = ClassTable(("background", "kidney", "tumour", "cyst"), ((0,), (1,), (2,), (3,)))
+
+
+def cleaned(labels, min_size, classes=CLASSES):
+    result, sizes = labels.copy("K"), PredictSettings(min_size=min_size).min_sizes(classes)
+    remove_small_components(result, (1, 1, 2)[-labels.ndim :], sizes)
+    return result
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_removed_cyst_becomes_kidney_and_a_small_tumour_may_stay(order):
+    kidney = np.zeros((16, 16, 10), np.uint8, order)
+    kidney[:10, 2:12, 1:9] = 1
+    kidney[5, 5, 5] = 0
+    labels = kidney.copy(order)
+    labels[0:2, 4:6, 3] = labels[14, 14, 0] = 3
+    labels[7, 9, 4] = 2
+    np.testing.assert_array_equal(cleaned(labels, 9), kidney)
+    kidney[7, 9, 4] = 2
+    np.testing.assert_array_equal(cleaned(labels, {"cyst": 9, "kidney": 100}), kidney)
+    assert np.count_nonzero(cleaned(labels, {"cyst": 8}) == 3) == 4
+
+
+def test_a_piece_inside_a_removed_piece_goes_with_it():
+    labels = np.zeros((7, 7, 7), np.uint8)
+    labels[2:5, 2:5, 2:5] = 1
+    labels[3, 3, 3] = 3
+    assert not cleaned(labels, 100).any()
+
+
+def test_without_a_background_class_0_is_a_class_like_any_other():
+    classes = ClassTable(("pupil", "iris"), ((0,), (1,)), background=False)
+    labels = np.ones((6, 6), np.uint8)
+    labels[2, 2] = 0
+    assert cleaned(labels, 5, classes).all()
+    np.testing.assert_array_equal(cleaned(labels, 1000, classes), labels)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_small_piece_is_left_and_no_large_one_is_touched(seed):
+    labels = np.random.default_rng(seed).choice(4, (24, 24), p=[0.4, 0.3, 0.2, 0.1]).astype("u1")
+    result = cleaned(labels, 10)
+    for number in (1, 2, 3):
+        before, after = (ndimage.label(x == number, np.ones((3, 3)))[0] for x in (labels, result))
+        assert (np.bincount(after.ravel())[1:] >= 5).all()
+        large = (before > 0) & (np.bincount(before.ravel())[before] >= 5)
+        assert (result[large | (labels == 0)] == labels[large | (labels == 0)]).all()
+
+
+def test_settings_must_name_classes_and_colours():
+    good = PredictSettings(min_size={"cyst": 5}, colours={"kidney": "#aabb00"})
+    assert not good.class_problems(CLASSES)
+    sizes, colours = PredictSettings(
+        min_size={"cist": 5}, colours={"liver": "#aabb00"}
+    ).class_problems(CLASSES)
+    assert "predict.min_size names 'cist'" in sizes
+    assert "predict.colours names 'liver'" in colours
+    for bad in ({"colours": {"a": None}}, {"colours": {"a": "red"}}, {"min_size": {"a": True}}):
+        with pytest.raises(ValidationError):
+            PredictSettings(**bad)
