@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from raunet_jax.core.classes import IGNORE, LabelValue, is_colour
+from raunet_jax.core.classes import IGNORE, DrawnOn, LabelValue, is_colour
 from raunet_jax.core.settings import Settings
 
 FIELD = re.compile(r"\{(\w+)\}")
@@ -122,6 +122,11 @@ class DataSettings(Settings):
     """Label values that count in no loss or score."""
     segment_order: tuple[str, ...] = ()
     """Slicer segments from bottom to top, for files in which they overlap."""
+    masks_drawn_on: DrawnOn | None = None
+    """For masks that lack their picture's EXIF turn: `upright` if they were drawn on the picture as
+    viewers show it, or `stored` if on its pixels as stored. Unset: such masks are refused."""
+    frame_bits: int | None = Field(default=None, ge=8, le=16)
+    """How many bits of 16-bit pictures are in use. Unset: judged from each picture's values."""
     split: SplitSettings = SplitSettings()
     """Which cases are kept out of training."""
     cache: str | None = None

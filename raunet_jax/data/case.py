@@ -37,6 +37,8 @@ class Dataset:
     Attributes:
       modalities: what the data set declares of each channel; empty if it declares nothing.
       problems: faults of single cases, such as an image without a label. Those cases are left out.
+      is_fold: whether the validation cases are one fold of a cross-validation.
+      is_drawn: whether that fold was drawn here, and not read from the data.
     """
 
     train: tuple[Case, ...]
@@ -45,6 +47,8 @@ class Dataset:
     classes: ClassTable
     modalities: tuple[Modality, ...] = ()
     problems: tuple[str, ...] = ()
+    is_fold: bool = False
+    is_drawn: bool = False
 
     @property
     def modality(self) -> str | None:

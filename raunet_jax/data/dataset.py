@@ -1,6 +1,6 @@
 """From the `data` section of a config to its cases, classes and split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from etils import epath
 
@@ -22,7 +22,9 @@ from raunet_jax.data.splits import split_cases
 _SURVEYED = 20
 
 
-def find_dataset(settings: DataSettings) -> Dataset:
+def find_dataset(
+    settings: DataSettings, recorded: Mapping[str, Sequence[str]] | None = None
+) -> Dataset:
     """Finds, pairs and splits the cases of a config, without reading their pixels.
 
     Faults of single cases are returned in `Dataset.problems`.

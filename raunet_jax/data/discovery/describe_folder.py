@@ -103,7 +103,8 @@ def _source(root: epath.Path) -> tuple[list[str], Listing[FileCase]]:
 
 
 def _shape(case: FileCase) -> tuple[int, ...]:
-    return io.read_image(case.images[0], channels=case.channels).geometry.canonical().shape
+    scan = io.read_image(case.images[0], channels=case.channels, bits=16)
+    return scan.geometry.canonical().shape
 
 
 def _classes(listing: Listing[FileCase], rank: int) -> list[str]:

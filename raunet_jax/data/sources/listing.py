@@ -39,7 +39,7 @@ class FileCase:
         return "\n".join([*map(io.stamp, self.images), self.labels.stamp()])
 
     def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
-        scan = io.read_image(self.images, channels=self.channels)
+        scan = io.read_image(self.images, channels=self.channels, bits=classes.frame_bits)
         return scan, self.labels.read(classes, scan.geometry)
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:

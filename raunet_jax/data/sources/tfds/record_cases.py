@@ -37,13 +37,13 @@ class RecordCase:
         return f"{self.records} {self.index}"
 
     def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
-        scan, values = self.records[self.index]
+        scan, values = self.records.read(self.index, classes.frame_bits)
         if self.stored is None:
-            return scan, io.to_classes(values, classes)
+            return scan, io.classes_on_grid(values, classes, scan.geometry)
         return scan, renumbering(self.stored, classes)[values.codes]
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
-        return self.records[self.index][1]
+        return self.records.read(self.index, bits=16)[1]
 
 
 def renumbering(stored: ClassTable, wanted: ClassTable) -> np.ndarray:

@@ -34,6 +34,10 @@ class Records:
         return len(_open(self)[0])
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Scan, io.LabelValues]:
+        return self.read(index)
+
+    def read(self, index: SupportsIndex, bits: int | None = None) -> tuple[Scan, io.LabelValues]:
+        """One record. `bits` is `data.frame_bits`."""
         if not 0 <= int(index) < len(self):
             raise IndexError(index)
         name = f"{self.folder}, {self.split} record {int(index)}"
@@ -43,7 +47,7 @@ class Records:
             data = {key: _decode(feature, stored[key]) for key, feature in features.items()}
         image, mask = data[self.image], data[self.mask]
         if isinstance(image, bytes):
-            scan = io.decode_frame(image, name)
+            scan = io.decode_frame(image, name, bits)
         else:
             rank = 2 if isinstance(mask, bytes) else _rank(image.shape, mask.shape)
             scan = _scan(image, 3 if AFFINE in data else rank, data.get(AFFINE), name)
