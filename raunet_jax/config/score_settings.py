@@ -13,7 +13,10 @@ class ScoreSettings(Settings):
     """How masks are scored, in validation and by `evaluate`."""
 
     regions: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
-    """Unions of classes to score too, as in `{masses: [tumour, cyst]}`. They are in no mean."""
+    """Unions of classes to score too, as in `{masses: [tumour, cyst]}`."""
+    mean_of: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
+    """The classes and regions whose mean is reported, and picks the best checkpoint. Unset: all
+    classes but the background, and no region."""
     tolerance: PositiveFloat = 2
     """Of surface Dice: millimetres, or pixels for frames."""
     tolerances: dict[str, PositiveFloat] = Field(default={})
@@ -28,6 +31,7 @@ class ScoreSettings(Settings):
         """The class numbers of all that is scored: each foreground class, then each region."""
         names, known = classes.names, ", ".join(classes.names)
         members = {member for region in self.regions.values() for member in region}
+        scored = [*(names[c] for c in classes.foreground), *self.regions]
         raise_problems(
             [
                 f"scores.regions: {name} is no class. The classes are {known}."
@@ -40,6 +44,10 @@ class ScoreSettings(Settings):
             + [
                 f"scores.tolerances: {name} is no class or region. The classes are {known}."
                 for name in sorted({*self.tolerances} - {*names, *self.regions})
+            ]
+            + [
+                f"scores.mean_of: {name} is not scored. Choose among {', '.join(scored)}."
+                for name in sorted({*self.mean_of} - {*scored})
             ]
         )
         regions = {name: sorted({*map(names.index, each)}) for name, each in self.regions.items()}

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from raunet_jax.evaluation.display import TITLES, shown, summary_rows
-from raunet_jax.evaluation.paired_difference import paired_difference
+from raunet_jax.evaluation.paired_difference import Difference, paired_difference
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.io.csv_files import write_csv
 from raunet_jax.io.staging import local_output
@@ -47,12 +47,12 @@ def write_study(outcomes: Outcomes, folder: epath.Path) -> Group:
 
     scores = {variant: [run.scores for run in runs] for variant, runs in outcomes.items()}
     differences = [
-        (b, a, key, *paired_difference(scores[b], scores[a], key))
+        (b, a, key, paired_difference(scores[b], scores[a], key))
         for a, b in itertools.combinations(outcomes, 2)
         for key in _PAIRED
     ]
-    header = ("variant", "against", "score", "difference", "low", "high")
-    write_csv(folder / "differences.csv", [header, *differences])
+    header = ("variant", "against", "score", "difference", *Difference._fields[1:])
+    write_csv(folder / "differences.csv", [header, *((*d[:3], *d[3]) for d in differences)])
 
     key = next(iter(scores.values()))[0].headline
     with local_output(folder / "curves.png") as draft:
@@ -70,13 +70,27 @@ def _table(scores: Mapping[str, Sequence[Scores]], headline: str) -> Table:
     return table
 
 
-def _differences(differences: Sequence[tuple], key: str) -> Table:
-    table = Table("variant", "against", TITLES[key], "95% interval", "", box=box.SIMPLE_HEAD)
-    for variant, against, _, mean, low, high in differences:
-        verdict = "better" if low > 0 else "worse" if high < 0 else "within the noise"
-        cells = ("-", "one run") if math.isnan(low) else (f"{low:+.4f} to {high:+.4f}", verdict)
-        table.add_row(Text(variant), Text(against), f"{mean:+.4f}", *cells)
+def _differences(differences: Sequence[tuple[str, str, str, Difference]], key: str) -> Table:
+    headings = (TITLES[key], "95% interval,\nnew cases", "95% interval,\nthese cases")
+    reasons = sorted({d.no_interval for *_, d in differences if d.no_interval})
+    caption = " ".join(f"There is no interval for new cases, because {why}." for why in reasons)
+    table = Table("variant", "against", *headings, "", caption=Text(caption), box=box.SIMPLE_HEAD)
+    for variant, against, _, d in differences:
+        intervals = (d.low, d.high), (d.same_cases_low, d.same_cases_high)
+        cells = [
+            "-" if math.isnan(low) else f"{low:+.4f} to {high:+.4f}" for low, high in intervals
+        ]
+        table.add_row(Text(variant), Text(against), f"{d.mean:+.4f}", *cells, _verdict(d))
     return table
+
+
+def _verdict(d: Difference) -> str:
+    word = "better" if d.mean > 0 else "worse"
+    if d.low * d.high > 0:
+        return word
+    if d.same_cases_low * d.same_cases_high > 0:
+        return f"{word} on these cases"
+    return "one run" if math.isnan(d.same_cases_low) else "within the noise"
 
 
 def _curves(outcomes: Outcomes, title: str) -> Figure:

@@ -1,12 +1,14 @@
 """Scores as people read them: their titles, their digits, and a table for a terminal."""
 
+import collections
 import math
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from raunet_jax.evaluation.scores import Scores, Summary
+from raunet_jax.evaluation.case_scores import DISTANCES
+from raunet_jax.evaluation.scores import Scores, Seen, Summary
 
 TITLES = {
     "dice": "Dice",
@@ -24,22 +26,73 @@ TITLES = {
 
 def shown(key: str, value: float) -> str:
     """A value of the score `key`."""
-    return "-" if math.isnan(value) else f"{value:.{2 if key in ('hd95', 'asd') else 4}f}"
+    return "-" if math.isnan(value) else f"{value:.{2 if key in DISTANCES else 4}f}"
 
 
 def summary_rows(scores: Scores) -> list[tuple[str, Summary]]:
-    """The classes, their mean, and the regions."""
-    return [*scores.classes.items(), ("mean", scores.mean), *scores.regions.items()]
+    """The classes and the regions. Their mean follows the last kind that is in it."""
+    rows = list(scores.structures.items())
+    place = len(rows) if scores.settings.mean_of else len(scores.classes)
+    return [*rows[:place], ("mean", scores.mean), *rows[place:]]
+
+
+def mean_note(scores: Scores) -> str:
+    """A sentence on what the `mean` row averages."""
+    names = ", ".join(scores.averaged) if scores.settings.mean_of else "the classes"
+    return f"The mean is over {names}."
+
+
+def interval_note(scores: Scores) -> str:
+    """A sentence on what the intervals rest on, or on why there are none. It names no case."""
+    if scores.no_intervals:
+        return f"There are no intervals, because {scores.no_intervals}."
+    return (
+        f"The 95% intervals are over {len({*scores.groups.values()})} groups (patients or videos), "
+        "and allow for a failure that these happen not to show."
+    )
+
+
+def seen_notes(scores: Scores) -> list[str]:
+    """Sentences on the cases that are not new to the model."""
+    counts, total = collections.Counter(scores.seen.values()), len(scores.cases)
+    wordings: dict[Seen, str] = {
+        "training": "The model was trained on {}, so these scores say nothing of new cases.",
+        "training group": "A patient or video that it was trained on gave {}.",
+        "validation": "The model was validated on {}, which may have chosen its weights.",
+        "unknown": "The labels of {} do not tell whether the model was trained on them. "
+        "Give --images to find out.",
+    }
+    notes = [
+        wording.format(f"{counts[seen]} of these {total} cases" if total > 1 else "this case")
+        for seen, wording in wordings.items()
+        if counts[seen]
+    ]
+    if scores.training:
+        notes.append(f"Left out and scored apart: {len(scores.training.cases)} training case(s).")
+    return notes
 
 
 def scores_table(scores: Scores, title: str | None = None) -> Table:
     """The main scores, to fit a terminal."""
     keys = ("dice", "pooled_dice", "iou", "hd95", "surface_dice")
-    caption = f"HD95 is in {'pixels' if scores.rank == 2 else 'millimetres'}."
+    notes = [*seen_notes(scores), *([mean_note(scores)] if scores.regions else [])]
+    if ends := scores.mean.intervals.get(key := scores.headline):
+        notes.append(
+            f"Mean {TITLES[key]} lies from {shown(key, ends[0])} to {shown(key, ends[1])}."
+        )
+    notes += [
+        interval_note(scores),
+        f"HD95 is in {'pixels' if scores.rank == 2 else 'millimetres'}.",
+    ]
     if not math.isnan(among := scores.dice_among_foreground):
-        caption += f" Dice among foreground pixels alone: {among:.4f}."
+        notes.append(f"Dice among foreground pixels alone: {among:.4f}.")
+    if scores.on_training_cases:
+        title = "Training cases"
     table = Table(
-        title=title and Text(title), caption=caption, box=box.SIMPLE_HEAD, collapse_padding=True
+        title=title and Text(title),
+        caption=Text(" ".join(notes), "table.caption"),
+        box=box.SIMPLE_HEAD,
+        collapse_padding=True,
     )
     table.add_column("class", overflow="fold")
     for heading in (*map(TITLES.__getitem__, keys), "cases", "absent", "missed"):

@@ -1,7 +1,8 @@
 """What is measured of each case, before any summary."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,26 +17,37 @@ from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.runtime.hosts import map_across_hosts
 from raunet_jax.runtime.threads import map_cases
 
+MANY_CLASSES = 40
+"""Beyond this, tables leave out absent classes, and a volume's probabilities can fill memory."""
+
 
 class Measures(BaseModel):
-    """One case.
+    """One case. It holds nothing of the classes that are absent from it.
 
     Attributes:
-      surfaces: for each structure, its `metrics.surface_scores`, if they were taken.
-      curves: for each structure, its `metrics.threshold_counts`, if there were probabilities.
+      confusion: `(true class, predicted class, pixels)`.
+      diagonal: the worst distance, if surfaces were measured.
+      surfaces: each structure's `metrics.surface_scores`.
+      curves: each structure's `metrics.threshold_counts`, if there were probabilities.
     """
 
     group: str
     rank: int
-    confusion: list[list[int]]
-    surfaces: list[metrics.SurfaceScores] = []
-    curves: list[list[list[int]]] = []
+    confusion: list[tuple[int, int, int]]
+    diagonal: float | None = None
+    surfaces: dict[str, metrics.SurfaceScores] = {}
+    curves: dict[str, list[list[int]]] | None = None
+
+    @property
+    def present(self) -> set[int]:
+        """The classes in the truth or the prediction."""
+        return {number for *pair, _ in self.confusion for number in pair}
 
 
 def measure(
     truth: np.ndarray,
     prediction: np.ndarray,
-    probabilities: np.ndarray | None,
+    probabilities: np.ndarray | Iterator[np.ndarray] | None,
     spacing: Sequence[float] | None,
     group: str,
     classes: ClassTable,
@@ -44,33 +56,42 @@ def measure(
     """Compares two maps of class numbers. Surfaces are measured only if there is a `spacing`.
 
     Args:
-      probabilities: uint8 `[*shape, classes]`.
+      probabilities: uint8 `[*shape, classes]`, or each class's `[*shape]` in turn.
     """
-    structures, shape = settings.structures(classes), truth.shape
+    structures = settings.structures(classes)
     # Outside this box both maps are class 0, which matters only if a structure holds it.
     whole = any(0 in numbers for numbers in structures.values())
     box = () if whole else bounding_box(truth, prediction)
     true, predicted = truth[box], prediction[box]
     counts = metrics.confusion_matrix(true, predicted, len(classes))
     counts[0, 0] += truth.size - true.size
-    result = Measures(group=group, rank=truth.ndim, confusion=counts.tolist())
-    ignores = counts.sum() < truth.size
-    if ignores:
-        predicted = np.where(true == IGNORE, IGNORE, predicted)
-    for name, numbers in structures.items():
-        if spacing is not None:
-            scores = metrics.surface_scores(
+    cells = [(a, b, counts[a, b]) for a, b in np.argwhere(counts)]
+    result = Measures(group=group, rank=truth.ndim, confusion=cells)
+    ignores = bool(counts.sum() < truth.size)
+    if spacing is not None:
+        if ignores:
+            predicted = np.where(true == IGNORE, IGNORE, predicted)
+        result.diagonal, present = math.hypot(*np.multiply(truth.shape, spacing)), result.present
+        result.surfaces = {
+            name: metrics.surface_scores(
                 _among(true, numbers),
                 _among(predicted, numbers),
                 spacing=spacing,
                 tolerance=settings.tolerances.get(name, settings.tolerance),
-                worst=float(np.linalg.norm(np.multiply(shape, spacing))),
+                worst=result.diagonal,
             )
-            result.surfaces.append(scores)
-        if probabilities is not None:
-            total = functools.reduce(_saturating_add, (probabilities[..., c] for c in numbers))
-            total = total * (truth != IGNORE) if ignores else total
-            result.curves.append(metrics.threshold_counts(_among(truth, numbers), total).tolist())
+            for name, numbers in structures.items()
+            if not present.isdisjoint(numbers)
+        }
+    if isinstance(probabilities, np.ndarray):
+        probabilities = iter(np.moveaxis(probabilities, -1, 0))
+    if probabilities is not None:
+        result.curves = {}
+        for name, total in _structure_probabilities(probabilities, structures):
+            if total.max() >= 255 * metrics.THRESHOLDS[0]:
+                total = total * (truth != IGNORE) if ignores else total
+                found = metrics.threshold_counts(_among(truth, structures[name]), total)
+                result.curves[name] = found.tolist()
     return result
 
 
@@ -97,7 +118,8 @@ def measure_cases(
         arrays = truth, made.labels, made.probabilities
         return measure(*arrays, spacing, case.group, classes, settings).model_dump()
 
-    results = map_across_hosts(lambda part: map_cases(work, part, "Validating", 2), cases)
+    threads = 1 if full and segmenter.rank == 3 and len(classes) > MANY_CLASSES else 2
+    results = map_across_hosts(lambda part: map_cases(work, part, "Validating", threads), cases)
     raise_problems([each for each in results if isinstance(each, str)])
     return {
         case.name: Measures.model_validate(each) for case, each in zip(cases, results, strict=True)
@@ -106,6 +128,22 @@ def measure_cases(
 
 def _among(labels: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
     return functools.reduce(np.logical_or, (labels == number for number in numbers))
+
+
+def _structure_probabilities(
+    maps: Iterable[np.ndarray], structures: Mapping[str, Sequence[int]]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each structure's sum as soon as its last class has come, so that few maps are held."""
+    holders: dict[int, list[str]] = {}
+    for name, numbers in structures.items():
+        for number in numbers:
+            holders.setdefault(number, []).append(name)
+    sums: dict[str, np.ndarray] = {}
+    for number, each in enumerate(maps):
+        for name in holders.get(number, ()):
+            sums[name] = _saturating_add(sums[name], each) if name in sums else each
+            if number == max(structures[name]):
+                yield name, sums.pop(name)
 
 
 def _saturating_add(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -7,55 +7,75 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from raunet_jax.evaluation import statistics
-from raunet_jax.evaluation.scores import CaseScores, Scores
+from raunet_jax.evaluation.case_scores import estimates
+from raunet_jax.evaluation.scores import Scores, why_no_intervals
+from raunet_jax.evaluation.statistics import DRAWS, Estimate, Weights, average
+
+_QUANTILE = 0.985
+"""Of Student's t. At 0.975, a few runs with skewed scores are covered under 90% of the time."""
 
 
 class Difference(NamedTuple):
-    """A mean difference with its 95% interval. One run of each variant gives no interval."""
+    """A mean difference with its 95% intervals, which are NaN where there is none.
+
+    Attributes:
+      low, high: for new patients or videos.
+      same_cases_low, same_cases_high: for more runs that are scored on these very cases.
+      no_interval: why `low` and `high` are NaN.
+    """
 
     mean: float
-    low: float
-    high: float
+    low: float = math.nan
+    high: float = math.nan
+    same_cases_low: float = math.nan
+    same_cases_high: float = math.nan
+    no_interval: str | None = None
 
 
 def paired_difference(ours: Sequence[Scores], theirs: Sequence[Scores], key: str) -> Difference:
-    """`ours` less `theirs`, run by run, in the mean over the classes of the score `key`.
+    """`ours` less `theirs`, run by run, in the score `key` of their `mean`.
 
-    The interval is Student's. On one split it is over the seeds, and adds the variance of a
-    bootstrap over the groups, with Welch's degrees of freedom. On several folds it is over the
-    folds' means, whose spread holds both.
+    On the same cases, the interval is Student's over the seeds, or over the means of several folds.
+    For new cases, the margins of the draws of `statistics` are added in quadrature. In the group
+    that those add, one variant is perfect and the other fails.
     """
-    pairs = list(zip(ours, theirs, strict=True))
-    if any(a.groups != b.groups for a, b in pairs):
-        raise ValueError("paired runs must be scored on the same cases")
-    folds: dict[frozenset, list[np.ndarray]] = {frozenset(a.groups): [] for a in ours}
-    shared = len(folds) == 1
-    for a, b in pairs:
-        folds[frozenset(a.groups)].append(_drawn(a, key, shared) - _drawn(b, key, shared))
-    seeds = [np.array(each) for each in folds.values()]
-    drawn = seeds[0] if shared else np.array([each.mean(0) for each in seeds])
-    runs, mean = len(drawn), float(drawn[:, 0].mean())
-    if runs == 1:
-        return Difference(mean, math.nan, math.nan)
-    variances, freedoms = [drawn[:, 0].var(ddof=1) / runs], [runs - 1]
-    if drawn.shape[1] > 1:
-        groups = len({*ours[0].groups.values()})  # A bootstrap's variance is short by one of them.
-        variances.append(np.nanvar(drawn[:, 1:].mean(0)) * groups / (groups - 1))
-        freedoms.append(groups - 1)
-    if not (total := sum(variances)):
-        return Difference(mean, mean, mean)
-    freedom = total**2 / np.sum(np.square(variances) / freedoms)
-    margin = float(stats.t.ppf(0.975, freedom) * math.sqrt(total))
-    return Difference(mean, mean - margin, mean + margin)
+    folds: dict[frozenset[str], list[tuple[Scores, Scores]]] = {}
+    for a, b in zip(ours, theirs, strict=True):
+        if a.groups != b.groups or a.averaged != b.averaged:
+            raise ValueError("paired runs must be scored on the same cases and classes")
+        folds.setdefault(frozenset(a.groups), []).append((a, b))
+    drawn = [_drawn(pairs, key, fold, len(folds)) for fold, pairs in enumerate(folds.values())]
+    runs = drawn[0] if len(drawn) == 1 else [average(seeds) for seeds in drawn]
+    whole = average(runs)
+    mean, ends = float(whole.value), whole.interval()
+    if len(runs) == 1:
+        return Difference(mean, no_interval="each variant has one run")
+    error = np.std([run.value for run in runs], ddof=1) / math.sqrt(len(runs))
+    margin = float(stats.t.ppf(_QUANTILE, len(runs) - 1) * error)
+    same_cases = mean - margin, mean + margin
+    reason = _why_no_interval([*ours, *theirs])
+    if reason or not ends:
+        return Difference(mean, math.nan, math.nan, *same_cases, reason or "it was not measured")
+    below, above = (math.hypot(end - mean, margin) for end in ends)
+    return Difference(mean, mean - below, mean + above, *same_cases)
 
 
-def _drawn(scores: Scores, key: str, resample: bool) -> np.ndarray:
-    cases = [[case[name] for name in scores.classes] for case in scores.cases.values()]
-    columns = {
-        field: np.array([[getattr(each, field) for each in case] for case in cases])
-        for field in CaseScores.model_fields
-    }
-    groups = [scores.groups[name] for name in scores.cases]
-    weights = statistics.bootstrap_weights(groups, statistics.RESAMPLES * resample)
-    return statistics.class_mean(statistics.summarise(columns, weights)[key])
+def _why_no_interval(runs: Sequence[Scores]) -> str | None:
+    """Folds of one video each have no intervals of their own, but together they have."""
+    groups = {name: group for run in runs for name, group in run.groups.items()}
+    return why_no_intervals(groups, runs[0].rank)
+
+
+def _drawn(
+    pairs: Sequence[tuple[Scores, Scores]], key: str, fold: int, folds: int
+) -> list[Estimate]:
+    """The difference at each seed of one fold."""
+    groups = pairs[0][0].groups
+    weights = Weights.draw([*groups.values()], DRAWS, fold=fold, folds=folds)
+
+    def of(scores: Scores) -> Estimate:
+        columns = ([scores.cases[case][name] for case in groups] for name in scores.averaged)
+        return average([estimates(each, weights, scores.diagonal)[key] for each in columns])
+
+    both = [(of(a), of(b)) for a, b in pairs]
+    return [Estimate(a.value - b.value, a.low - b.high, a.high - b.low) for a, b in both]

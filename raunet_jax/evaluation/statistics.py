@@ -1,51 +1,118 @@
-"""Summaries of cases under many weightings at once, for the bootstrap."""
+"""The summaries of one class or region, each with the draws from which its interval is taken.
 
-from collections.abc import Mapping, Sequence
+A plain bootstrap cannot know of a failure that its few patients happen not to show, so its
+intervals are too narrow for segmentation's skewed scores. This is Rubin's Bayesian bootstrap over
+whole groups, with half a group added that has the lowest possible score for the lower end, and the
+highest for the upper end. For scores of 0 or 1 alone, that is nearly Jeffreys's interval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from raunet_jax.metrics import area_under_curve
-from raunet_jax.metrics.overlap import dice_and_iou
 
-RESAMPLES = 2000
-AVERAGED = ("dice", "iou", "hd95", "asd", "surface_dice")
+DRAWS = 2000
+_UNSEEN = 0.5
+"""How many groups are added. With fewer, a rare failure escapes over a tenth of the intervals."""
+_CHUNK = 2**21
 
 
-def bootstrap_weights(groups: Sequence[str], resamples: int = RESAMPLES) -> np.ndarray:
-    """`[1 + resamples, cases]`: ones, then how often each case is drawn when whole groups are.
+class Estimate(NamedTuple):
+    """A score, and its `[draws]` for each end of its interval."""
 
-    One group cannot be resampled, and gives the first row alone.
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
-    >>> sorted({tuple(row) for row in bootstrap_weights(["a", "a", "b"]).astype(int).tolist()})
-    [(0, 0, 2), (1, 1, 1), (2, 2, 0)]
+    def interval(self) -> tuple[float, float] | None:
+        """Of 95%, if there are draws and a score."""
+        if not (self.low.size and np.isfinite([self.low, self.high]).all()):
+            return None
+        ends = np.quantile(self.low, 0.025), np.quantile(self.high, 0.975)
+        return float(min(ends[0], self.value)), float(max(ends[1], self.value))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Random weights of the groups.
+
+    Attributes:
+      group_of: the number of each case's group.
+      groups: `[draws, groups]`.
+      unseen: `[draws]`, of the added group.
     """
-    names, which = np.unique(groups, return_inverse=True)
-    count = len(names)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
-    return np.vstack([np.ones(count), draws[: resamples if count > 1 else 0]])[:, which]
+
+    group_of: np.ndarray
+    groups: np.ndarray
+    unseen: np.ndarray
+
+    @classmethod
+    def draw(cls, groups: Sequence[str], draws: int, *, fold: int = 0, folds: int = 1) -> Self:
+        """For cases in these `groups`. Folds that will be averaged share the added group."""
+        names, group_of = np.unique(groups, return_inverse=True)
+        unseen = np.random.default_rng(0).gamma(_UNSEEN, size=draws) / folds
+        weights = np.random.default_rng(1 + fold).exponential(size=(draws, len(names)))
+        return cls(group_of, weights, unseen)
+
+    def of(self, cases: list[int]) -> Self:
+        """Those of some cases, given by number."""
+        used, group_of = np.unique(self.group_of[cases], return_inverse=True)
+        return type(self)(group_of, self.groups[:, used], self.unseen)
+
+    def ratio(self, parts: np.ndarray, wholes: np.ndarray, limit: float = 1) -> Estimate:
+        """The sum of `parts` over that of `wholes`, both `[cases, ...]`. It is 0 to `limit`."""
+        parts, wholes = self._by_group(parts), self._by_group(wholes)
+        part, added = self.groups @ parts, self._added(wholes)
+        whole = self.groups @ wholes + added
+        value = ratio(parts.sum(0), wholes.sum(0))
+        return Estimate(value, ratio(part, whole), ratio(part + limit * added, whole))
+
+    def mean(self, values: np.ndarray, limit: float = 1) -> Estimate:
+        """Over the cases, without their NaNs."""
+        return self.ratio(np.nan_to_num(values), np.isfinite(values), limit)
+
+    def median(self, values: np.ndarray) -> Estimate:
+        """Of `[cases]` that lie from 0 to 1, without their NaNs."""
+        order = np.argsort(values)[: np.isfinite(values).sum()]
+        low, high = np.full((2, len(self.unseen)), np.nan)
+        if not len(order):
+            return Estimate(np.array(np.nan), low, high)
+        added = self._added(self._by_group(np.isfinite(values)))
+        ordered, rows = np.r_[0, values[order], 1], 1 + _CHUNK // len(order)
+        for start in range(0, len(added), rows):
+            chunk = slice(start, start + rows)
+            below = np.cumsum(self.groups[chunk][:, self.group_of[order]], 1)
+            for end, shift in ((low, -added), (high, added)):
+                half = (below[:, -1:] + shift[chunk, None]) / 2
+                end[chunk] = ordered[(below < half).sum(1) + (half[:, 0] > 0)]
+        return Estimate(np.median(values[order]), low, high)
+
+    def _by_group(self, values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((self.groups.shape[1], *values.shape[1:]))
+        np.add.at(sums, self.group_of, values)
+        return sums
+
+    def _added(self, sizes: np.ndarray) -> np.ndarray:
+        """The added group is as large as the largest, since the failure may be a long video."""
+        return np.multiply.outer(self.unseen, sizes.max(0, initial=0))
 
 
-def summarise(columns: Mapping[str, np.ndarray], weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Each summary as `[weightings, structures]`, from `columns` `[cases, structures]`.
-
-    NaN marks a case that has no such score. `precision` and `sensitivity`, which are optional,
-    have a last axis of thresholds.
-    """
-    result = {name: weighted_mean(columns[name], weights) for name in AVERAGED}
-    result["median_dice"] = np.stack([_median(each, weights) for each in columns["dice"].T], 1)
-    shared = weights @ columns["shared_pixels"]
-    sizes = weights @ (columns["true_pixels"] + columns["predicted_pixels"])
-    result["pooled_dice"], result["pooled_iou"] = dice_and_iou(shared, sizes)
-    if "precision" in columns:
-        curves = (weighted_mean(columns[key], weights) for key in ("precision", "sensitivity"))
-        result["auc"] = area_under_curve(*curves)
-    return result
+def pooled_iou(pooled_dice: Estimate) -> Estimate:
+    """One follows from the other."""
+    return Estimate(*(dice / (2 - dice) for dice in pooled_dice))
 
 
-def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Over the first axis of `values`, without its NaNs, for each row of `weights`."""
-    counted = np.tensordot(weights, np.isfinite(values), 1)
-    return ratio(np.tensordot(weights, np.nan_to_num(values), 1), counted)
+def area(precision: Estimate, sensitivity: Estimate) -> Estimate:
+    """The AUC of curves that have a last axis of thresholds."""
+    return Estimate(*map(area_under_curve, precision, sensitivity))
+
+
+def average(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean of several classes or regions, without those that have no score."""
+    return Estimate(*(class_mean(np.stack(each, -1)) for each in zip(*estimates, strict=True)))
 
 
 def class_mean(values: np.ndarray) -> np.ndarray:
@@ -57,11 +124,3 @@ def ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`a / b`, and NaN for 0 / 0."""
     with np.errstate(invalid="ignore"):
         return a / b
-
-
-def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    order = np.argsort(values)
-    counts = np.cumsum(weights[:, order] * np.isfinite(values[order]), 1)
-    half = counts[:, -1:] / 2
-    middle = values[order][[(counts >= half).argmax(1), (counts > half).argmax(1)],].mean(0)
-    return np.where(half[:, 0] > 0, middle, np.nan)

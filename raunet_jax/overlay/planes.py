@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
-from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.overlay.colours import blend, heat
+from raunet_jax.overlay.slices import richest_slices, worst_slices
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ def draw_planes(
     *,
     sizes: tuple[int, int],
     weights: np.ndarray | None = None,
+    errors: bool = False,
 ) -> list[Plane]:
     """A frame, or the axial, coronal and sagittal slices that hold the most classes.
 
@@ -59,11 +60,12 @@ def draw_planes(
       maps: label maps on the scan's grid, by name. The first with any foreground picks the slices.
       sizes: the least and the most pixels along the longest side of any picture.
       weights: a map on the scan's grid that is nowhere negative.
+      errors: choose the slices in which the first two maps, a truth and a prediction, differ most.
     """
     for name, array in [*maps.items(), ("the weight map", weights)]:
         if array is not None and array.shape != scan.geometry.shape:
             raise ValueError(f"{name} has shape {array.shape}, not {scan.geometry.shape}")
-    cuts = _cuts(scan, list(maps.values()), weights, classes)
+    cuts = _cuts(scan, list(maps.values()), weights, classes, errors)
     side = np.clip(max(max(cut.image.shape[:2]) for cut in cuts), *sizes)
     scale = side / max(max(cut.extent) for cut in cuts)
     shown = [np.nan_to_num(cut.weights, posinf=0) for cut in cuts if cut.weights is not None]
@@ -89,13 +91,21 @@ def _blocks(array: np.ndarray, size: tuple[int, int]) -> Image.Image:
 
 
 def _cuts(
-    scan: Scan, maps: list[np.ndarray], weights: np.ndarray | None, classes: ClassTable
+    scan: Scan,
+    maps: list[np.ndarray],
+    weights: np.ndarray | None,
+    classes: ClassTable,
+    errors: bool,
 ) -> list[_Cut]:
     if len(scan.geometry.shape) == 2:
         return [_Cut("", scan.geometry.shape, scan.array, maps, weights)]
     grid, turn = scan.geometry.canonical(), scan.geometry.to_canonical
     maps = [turn(labels) for labels in maps]
-    indices = _richest_slices(maps, classes) or [length // 2 for length in grid.shape]
+    indices = (
+        (worst_slices(maps[0], maps[1], classes) if errors else [])
+        or richest_slices(maps, classes)
+        or [length // 2 for length in grid.shape]
+    )
 
     def cut(name: str, axis: int) -> _Cut:
         def plane(volume: np.ndarray) -> np.ndarray:
@@ -110,24 +120,6 @@ def _cuts(
         )
 
     return [cut("axial", 2), cut("coronal", 1), cut("sagittal", 0)]
-
-
-def _richest_slices(maps: list[np.ndarray], classes: ClassTable) -> list[int]:
-    """By axis, the slice with most classes, then most of each, in the first map that has any."""
-    for labels in maps:
-        box = bounding_box(labels) if classes.background else [slice(0, n) for n in labels.shape]
-        indices = []
-        for axis, span in enumerate(box):
-            slices = np.moveaxis(labels[*box], axis, 0)
-            rows = [np.bincount(s.ravel("K"), minlength=IGNORE + 1) for s in slices]
-            counts = np.reshape(rows, (-1, IGNORE + 1))[:, classes.foreground]
-            if not counts.any():
-                break
-            order = np.lexsort([np.log1p(counts).sum(1), (counts > 0).sum(1)])
-            indices.append(span.start + int(order[-1]))
-        else:
-            return indices
-    return []
 
 
 def _to_rgb(cuts: list[_Cut], classes: ClassTable) -> list[np.ndarray]:

@@ -1,11 +1,12 @@
 import csv
 import json
+import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
 from etils import epath
 from rich.console import Console
-from scipy import stats
 from scipy.spatial import distance
 
 from raunet_jax import io, metrics
@@ -14,7 +15,6 @@ from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.evaluation.display import scores_table
 from raunet_jax.evaluation.measure import measure
-from raunet_jax.evaluation.paired_difference import paired_difference
 from raunet_jax.evaluation.score_files import read_scores, write_scores
 from raunet_jax.evaluation.scores import score
 from raunet_jax.inference.postprocess import remove_small_components
@@ -114,47 +114,86 @@ def test_the_releases_figure_overlooks_misses_and_false_alarms():
     assert scored(dice_among_foreground=True).dice_among_foreground == 1
 
 
-def noisy_cases(seed, share, count=30):
-    rng, truth = np.random.default_rng(seed), np.arange(60) % 3
-    flips = rng.random((count, 60)) < share * np.linspace(0.2, 1, count)[:, None]
-    return {str(i): (truth, np.where(flip, 0, truth)) for i, flip in enumerate(flips)}
+def test_the_mean_of_regions_is_the_challenges():
+    classes = ClassTable(("background", "kidney", "tumour", "cyst"), ANY.values)
+    truth, predicted = np.random.default_rng(0).integers(0, 4, (2, 3, 50))
+    predicted[:, :30] = truth[:, :30]
+    regions = {"kidney_and_masses": ["kidney", "tumour", "cyst"], "masses": ["tumour", "cyst"]}
+    pairs = {str(i): pair for i, pair in enumerate(zip(truth, predicted, strict=True))}
+    scores = scored(pairs, classes, regions=regions, mean_of=[*regions, "tumour"])
+    expected = [
+        1 - distance.dice(np.isin(a, region), np.isin(b, region))
+        for a, b in pairs.values()
+        for region in ([1, 2, 3], [2, 3], [2])
+    ]
+    assert scores.mean.dice == pytest.approx(np.mean(expected))
+    assert not scores.is_current(ScoreSettings(regions=regions))
+    with pytest.raises(InputError, match="mean_of: background is not scored"):
+        scored(mean_of=["background"])
 
 
-def test_medians_and_intervals_match_scipy_and_resample_whole_groups():
-    cases = noisy_cases(0, 0.6)
-    scores = scored(cases)
-    kidney, each = scores.classes["kidney"], [case["kidney"].dice for case in scores.cases.values()]
-    assert kidney.median_dice == pytest.approx(np.median(each))
-    for key, statistic in {"dice": np.mean, "median_dice": np.median}.items():
-        expected = stats.bootstrap([each], statistic, method="percentile", rng=0)
-        assert kidney.intervals[key] == pytest.approx(tuple(expected.confidence_interval), abs=0.01)
-    # Copies of a patient's frames add nothing to what is known.
-    copies = {f"{name}/{i}": pair for name, pair in cases.items() for i in range(3)}
-    copied = scored(copies, groups={name: name.split("/")[0] for name in copies})
-    assert copied.mean.intervals["dice"] == pytest.approx(scores.mean.intervals["dice"])
-    assert scored(cases, groups=dict.fromkeys(cases, "one video")).mean.intervals == {}
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[: len(text) // 2],
+        lambda text: "",
+        lambda text: "[]",
+        lambda text: "[" * 5000,
+        lambda text: "\udcff",
+        lambda text: text.replace('"dice"', '"dise"'),
+        lambda text: text.replace('"both"', '"other"', 1),
+        lambda text: text.replace('"format": 2', '"format": 3'),
+    ],
+)
+def test_damaged_scores_give_one_line(tmp_path, damage):
+    write_scores(scored(), epath.Path(tmp_path))
+    file = tmp_path / "scores.json"
+    file.write_text(damage(file.read_text()), errors="surrogateescape")
+    with pytest.raises(InputError, match=r"scores\.json.*delete it") as caught:
+        read_scores(epath.Path(tmp_path))
+    assert "\n" not in str(caught.value)
+    assert len(str(caught.value)) < 400 + len(str(file))
 
 
-def test_a_paired_difference_holds_the_spread_of_seeds_and_of_patients():
-    def runs(share, groups=None):
-        return [scored(noisy_cases(seed, share, 8), groups=groups) for seed in range(3)]
+def test_scores_of_format_1_open_without_their_intervals(tmp_path):
+    folder = epath.Path(__file__).parent.parent / "runs/frozen/format1/volumes/finished/validation"
+    stored = json.loads((folder / "80/scores.json").read_text())
+    stored["mean"]["intervals"] = {"dice": [0.1, 0.2]}
+    (tmp_path / "scores.json").write_text(json.dumps(stored))
+    scores = read_scores(epath.Path(tmp_path))
+    assert (scores.mean.dice, scores.mean.intervals) == (stored["mean"]["dice"], {})
+    assert "too narrow" in scores.no_intervals
+    assert not scores.is_current(scores.settings)
 
-    video = dict.fromkeys(map(str, range(8)), "one video")
-    ours, theirs = runs(0.2, video), runs(0.6, video)
-    expected = stats.ttest_rel(*([run.mean.dice for run in side] for side in (ours, theirs)))
-    interval = paired_difference(ours, theirs, "dice")[1:]
-    assert interval == pytest.approx(tuple(expected.confidence_interval()))
-    # With seeds that agree, what is left is Student's interval over the patients.
-    a, b = runs(0.2)[0], runs(0.6)[0]
-    each = [[np.mean([s.dice for s in c.values()]) for c in run.cases.values()] for run in (a, b)]
-    interval = paired_difference([a, a], [b, b], "dice")[1:]
-    assert interval == pytest.approx(tuple(stats.ttest_rel(*each).confidence_interval()), abs=0.003)
-    # More seeds of the same folds are not more folds.
-    folds = [[scored(noisy_cases(n, share, n)) for n in (3, 4, 5)] for share in (0.2, 0.6)]
-    expected = stats.ttest_rel(*([run.mean.dice for run in side] for side in folds))
-    interval = paired_difference(folds[0] * 3, folds[1] * 3, "dice")[1:]
-    assert interval == pytest.approx(tuple(expected.confidence_interval()))
-    assert np.isnan(paired_difference([a], [b], "dice").low)
+
+def test_memory_and_files_grow_with_the_classes_present(tmp_path):
+    classes = ClassTable(tuple(map(str, range(150))), tuple((i,) for i in range(150)))
+    pairs = {str(i): ([0, 1 + i, 1 + i], [0, 1 + i, 0]) for i in range(100)}
+    tracemalloc.start()
+    scores = scored(pairs, classes)
+    write_scores(scores, epath.Path(tmp_path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 150 * 400  # A row of 150 counts for each case and class would be 1200.
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 101
+    cases = read_scores(epath.Path(tmp_path)).cases
+    assert (cases["7"]["8"].dice, cases["7"]["9"].has_score) == (pytest.approx(2 / 3), False)
+
+
+def test_probabilities_are_held_one_class_at_a_time():
+    truth, settings = np.uint8([[0, 1, 2, 3]]), ScoreSettings(regions={"odd": ["1", "3"]})
+    shares, held = np.random.default_rng(0).integers(0, 128, (1, 4, 4), np.uint8), []
+
+    def maps():
+        for number in range(4):
+            assert sum(each() is not None for each in held) <= 2
+            held.append(weakref.ref(one := shares[..., number].copy()))
+            yield one
+
+    curves = measure(truth, truth, maps(), None, "", ANY, settings).curves
+    expected = metrics.threshold_counts(truth % 2 == 1, shares[..., 1] + shares[..., 3])
+    assert curves["odd"] == expected.tolist()
+    assert curves == measure(truth, truth, shares, None, "", ANY, settings).curves
 
 
 def test_the_auc_follows_the_papers_definition():

@@ -52,10 +52,17 @@ class Drawn:
     peak: float | None
 
 
-def draw_example(example: Example, classes: ClassTable) -> Drawn:
-    """Draws the image, unless it is blank, both label maps, and the entropy map if there is one."""
+def draw_example(example: Example, classes: ClassTable, worst: str | None = None) -> Drawn:
+    """Draws the image, unless it is blank, both label maps, and the entropy map if there is one.
+
+    Args:
+      worst: the name of the worst case, which is shown where it errs even if it is the only one.
+    """
+    errors = example.kind == "worst" or example.name == worst
     maps = {"truth": example.truth, "prediction": example.prediction}
-    planes = draw_planes(example.scan, maps, classes, sizes=_SIZES, weights=example.entropy)
+    planes = draw_planes(
+        example.scan, maps, classes, sizes=_SIZES, weights=example.entropy, errors=errors
+    )
     has_image = any(plane.image.getbbox() for plane in planes)
     widest = max(plane.image.width for plane in planes)
     strips = []

@@ -38,17 +38,19 @@ def write_report(
     from raunet_jax.evaluation.report import charts, score_tables  # They are slow to load.
 
     pens = charts.choose_pens(classes, list(scores.regions) if scores else [])
+    tables = score_tables.tables(scores) if scores else {"scores": None}
+    worst = next(iter(tables.get("case_means", ())), None)
     page = _template().render(
         title=title,
         facts=facts,
-        scores=scores,
         pens=pens,
         heat=HEAT,
         learning=charts.learning_curves(metrics or {}, pens),
         precision=charts.precision_curves(scores, pens) if scores else None,
         # A loop's variable would hold each example while the next is read.
-        examples=list(map(functools.partial(draw_example, classes=classes), examples)),
-        **(score_tables.tables(scores) if scores else {}),
+        examples=list(map(functools.partial(draw_example, classes=classes, worst=worst), examples)),
+        training=score_tables.tables(scores.training) if scores and scores.training else None,
+        **tables,
     )
     with local_output(path) as draft:
         draft.write_text(page, "utf-8", errors="backslashreplace")  # File names may not be UTF-8.

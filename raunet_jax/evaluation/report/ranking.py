@@ -9,17 +9,17 @@ if TYPE_CHECKING:
 
 
 def ranked_cases(scores: "Scores") -> dict[str, float]:
-    """Each case's mean Dice over its classes, from the worst up, without cases that have none."""
-    means = []
+    """Each case's mean Dice, over what `mean` averages, from the worst up. Some cases have none."""
+    means, averaged = [], scores.averaged
     for case, structures in scores.cases.items():
-        values = [structures[name].dice for name in scores.classes]
+        values = [structures[name].dice for name in averaged]
         if values := [value for value in values if not math.isnan(value)]:
             means.append((statistics.fmean(values), case))
     return {case: mean for mean, case in sorted(means)}
 
 
 def notable_cases(scores: "Scores") -> dict[str, str]:
-    """The names of the `best`, `median` and `worst` case, by mean Dice over a case's classes.
+    """The names of the `best`, `median` and `worst` case, as `ranked_cases` has them.
 
     The best and the median have true foreground where such cases exist. No case is named twice,
     so two cases give no median, and one gives the best alone.

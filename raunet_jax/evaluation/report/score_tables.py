@@ -3,7 +3,15 @@
 import math
 from typing import Any, NamedTuple
 
-from raunet_jax.evaluation.display import TITLES, shown, summary_rows
+from raunet_jax.evaluation.display import (
+    TITLES,
+    interval_note,
+    mean_note,
+    seen_notes,
+    shown,
+    summary_rows,
+)
+from raunet_jax.evaluation.measure import MANY_CLASSES
 from raunet_jax.evaluation.report.ranking import ranked_cases
 from raunet_jax.evaluation.scores import Scores
 
@@ -24,12 +32,17 @@ def tables(scores: Scores) -> dict[str, Any]:
     rows, means = summary_rows(scores), ranked_cases(scores)
     dense = len(scores.names) > _DENSE
     return {
+        "scores": scores,
         "titles": TITLES,
         "shown": shown,
         "rows": rows,
         "columns": [k for k in TITLES if not all(math.isnan(getattr(s, k)) for _, s in rows)],
         "unit": "px" if scores.rank == 2 else "mm",
         "group_count": len({*scores.groups.values()}),
+        "interval_note": interval_note(scores),
+        "mean_note": mean_note(scores),
+        "seen_notes": seen_notes(scores),
+        "many_classes": len(scores.names) > MANY_CLASSES,
         "dense": dense,
         "confusion": [[_cell(n, sum(row), dense) for n in row] for row in scores.confusion],
         "case_means": means | {case: math.nan for case in scores.cases if case not in means},
