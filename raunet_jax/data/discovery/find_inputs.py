@@ -1,6 +1,8 @@
 """The frames, volumes and videos that `predict` is asked for."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from etils import epath
@@ -10,8 +12,12 @@ from raunet_jax.config.data_settings import PathPatterns
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
 from raunet_jax.data.discovery.channels import Channels
+from raunet_jax.data.discovery.hidden_words import revealed
 from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
+from raunet_jax.data.discovery.stray_masks import stray_masks
 from raunet_jax.data.sources.folders import bare_name, existing, walk
+from raunet_jax.data.sources.passed_over import PassedOver
+from raunet_jax.data.sources.patterns import levels_of
 from raunet_jax.io.paths import Kind
 
 
@@ -30,33 +36,61 @@ class Input:
     kind: Kind
 
 
-def find_inputs(path: epath.PathLike, patterns: PathPatterns | None, channels: int) -> list[Input]:
+def find_inputs(
+    path: epath.PathLike,
+    patterns: PathPatterns | None,
+    channels: int,
+    *,
+    passed: PassedOver | None = None,
+    is_output: Callable[[epath.Path], bool] = lambda _: False,
+) -> list[Input]:
     """The inputs at or under `path`, sorted by name.
 
     Args:
       path: a file, a DICOM folder or a tree of folders. One channel's file brings the others.
       patterns: the model's, which tell channels from each other and from labels.
       channels: the channels that the model takes; three for each frame.
+      passed: is told of every other file.
+      is_output: whether `predict` wrote a file.
     """
-    top = existing(path, "The input")
-    found = [top] if io.kind(top) else walk(top)
-    kinds = {file: kind for file in found if (kind := io.kind(file))}
+    top, passed = existing(path, "The input"), passed or PassedOver()
+    found = {file: io.kind(file) for file in ([top] if io.kind(top) else walk(top, passed))}
+    kinds = {file: kind for file, kind in found.items() if kind}
     if not kinds:
         raise InputError(
             f"{top} {'holds no' if top.is_dir() else 'is not a'} frame (PNG, JPEG, TIFF, BMP), "
             "volume (NIfTI, NRRD, MetaImage, a folder of DICOM slices) or video."
         )
-    _, labels = images_and_labels(list(kinds), known_layouts(patterns))
+    written = set(filter(is_output, kinds))
+    if len(written) == len(kinds):
+        raise InputError(f"{top} holds nothing but what predict wrote.")
+    patterns = revealed(patterns, kinds)
+    stills = [file for file, kind in kinds.items() if kind != "video" and file not in written]
+    labels = _labels(stills, top, patterns)
+    passed.add("that predict wrote", written)
+    passed.add("that are labels", labels | (found.keys() - kinds.keys()))
     grouper = Channels(patterns, channels)
     inputs: dict[tuple[epath.Path, ...], Input] = {}
     for file, kind in kinds.items():
-        if file not in labels:
+        if file not in labels and file not in written:
             paths, ending = grouper.group(file, kind)
             first = next((each for each in paths if each.is_relative_to(top)), file)
             name = bare_name(first, top)
             inputs[paths] = Input(name[: len(name) - ending], paths, kind)
     _check_names(list(inputs.values()))
     return sorted(inputs.values(), key=lambda each: each.name)
+
+
+def _labels(
+    files: list[epath.Path], top: epath.Path, patterns: PathPatterns | None
+) -> set[epath.Path]:
+    layouts = known_layouts(patterns)
+    _, labels = images_and_labels(files, layouts)
+    # A pattern that is all field, as `{name}.png` is, fits a mask as well as an image.
+    telling = [p for layout in layouts for p in layout.images if re.search(r"[^\W_]", p.fixed)]
+    rest = {file: levels_of(file) for file in files if file not in labels}
+    images = {f for f, levels in rest.items() if any(p.match(levels) is not None for p in telling)}
+    return labels | stray_masks(list(rest), top, images)
 
 
 def _check_names(inputs: list[Input]) -> None:

@@ -16,6 +16,15 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TOKEN = re.compile(rf"\{{\w+\}}|{_WORD.pattern}|\d+|.")
 
 
+def words_of(name: str) -> list[str]:
+    """The words and numbers of a name.
+
+    >>> words_of("imagesTr_01b")
+    ['images', 'Tr', '01', 'b']
+    """
+    return re.findall(rf"{_WORD.pattern}|\d+|[^\W\d_]", name)
+
+
 def marks(levels: Sequence[str], telling: re.Pattern[str]) -> set[tuple[int, str]]:
     """The `telling` words of a path, each with its level.
 

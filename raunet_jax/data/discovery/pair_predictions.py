@@ -11,15 +11,19 @@ from raunet_jax import io
 from raunet_jax.config.data_settings import FIELD, PathPatterns
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
+from raunet_jax.data.discovery.hidden_words import revealed
 from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
 from raunet_jax.data.label_formats import holds_labels, open_labels
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.sources.folders import bare_name, existing, walk
 from raunet_jax.data.sources.layout import Layout
+from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.data.sources.patterns import levels_of
 
 _BY_PRODUCT = re.compile(r"\.(probabilities|overlay)\.", re.IGNORECASE)
 _LISTED = 20
+_NO_MASKS = "that are no masks, or copies of them"
+_OTHER_MASKS = "that are not the labels of the data's layout"
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,12 @@ def pair_predictions(
     patterns: PathPatterns | None,
     *,
     only_predicted: bool = False,
+    passed: PassedOver | None = None,
 ) -> list[Pair]:
     """Pairs by relative name without suffix, or else by the model's `patterns`.
+
+    Args:
+      passed: is told of every file that is in no pair.
 
     Raises:
       InputError: unless every prediction has one truth and, except with `only_predicted`,
@@ -52,14 +60,18 @@ def pair_predictions(
     """
     pred_top = existing(pred_folder, "The prediction folder")
     truth_top = existing(truth_folder, "The truth folder")
-    layouts = known_layouts(patterns)
-    predictions = _masks(pred_top, truth_top)
-    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in predictions}
+    passed = passed or PassedOver()
+    masks = _masks(pred_top, truth_top, passed)
+    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in masks}
     # `--planning` writes each mask a second time, for Slicer.
-    predictions = [path for path in predictions if io.kind(path) and path not in copies]
-    truths = _masks(truth_top, pred_top)
+    predictions = [path for path in masks if io.kind(path) and path not in copies]
+    passed.add(_NO_MASKS, set(masks) - set(predictions))
+    truths = _masks(truth_top, pred_top, passed)
+    layouts = known_layouts(revealed(patterns, truths))
     images, _ = images_and_labels(truths, layouts)
+    passed.add("that are images", images)
     truths = [path for path in truths if path not in images]
+    others = _other_masks(truths, truth_top, layouts)
     index = _Truths(truths, truth_top, layouts)
 
     pairs, unpaired, problems = [], [], []
@@ -68,6 +80,10 @@ def pair_predictions(
         name = normal(bare_name(path, pred_top))
         # `predict` drops a channel number from the name.
         found = index.find(name) or index.find(f"{name}_0000")
+        found = [truth for truth in found if truth not in others] or found
+        if found and found[0] in others and others[found[0]]:
+            passed.add(_OTHER_MASKS, [path])
+            continue
         for truth in found:
             claims[truth].append(path)
             pairs.append(Pair(name, _group(name, path, truth, layouts), path, open_labels(truth)))
@@ -81,10 +97,16 @@ def pair_predictions(
         if len(paths) > 1
     ]
     hint = "" if patterns else " If the names differ by the data's layout, give --model."
-    missing = [path.relative_to(truth_top) for path in truths if path not in claims]
-    if missing and not only_predicted:
+    missing = [path for path in truths if path not in claims]
+    if claims.keys() - others.keys():
+        passed.add(_OTHER_MASKS, others.keys() - claims.keys())
+        missing = [path for path in missing if path not in others]
+    if only_predicted:
+        passed.add("that have no prediction", missing)
+    elif missing:
+        listed = some((path.relative_to(truth_top) for path in missing), _LISTED)
         problems.append(
-            f"These truths in {truth_top} have no prediction: {some(missing, _LISTED)}. "
+            f"These truths in {truth_top} have no prediction: {listed}. "
             f"Predict them too, narrow --truth, or give --only-predicted.{hint}"
         )
     if unpaired:
@@ -92,6 +114,8 @@ def pair_predictions(
             f"These predictions in {pred_top} have no truth: {some(unpaired, _LISTED)}. "
             f"Add their labels, or narrow --pred.{hint}"
         )
+    if not pairs and not problems:
+        problems.append(f"No prediction in {pred_top} is of an image that {truth_top} labels.")
     raise_problems(problems)
     return sorted(pairs, key=lambda pair: pair.name)
 
@@ -102,16 +126,39 @@ def _group(name: str, prediction: epath.Path, truth: epath.Path, layouts: Sequen
     return fields.get("group") or folder or name
 
 
-def _masks(top: epath.Path, other: epath.Path) -> list[epath.Path]:
+def _other_masks(
+    truths: Sequence[epath.Path], top: epath.Path, layouts: Sequence[Layout]
+) -> dict[epath.Path, bool]:
+    """The files beside the labels that a layout finds, each with whether it is of the same case.
+
+    With no layout, those are only KiTS's `instances`.
+    """
+    levels = {path: levels_of(path) for path in truths}
+    fits = [layout.label.match for layout in layouts]
+    labels = {path for path in truths if any(fit(levels[path]) is not None for fit in fits)}
+    labels = labels or {path for path in truths if "instances" not in path.relative_to(top).parts}
+    if not labels:
+        return {}
+    cases = {(path.parent.parent, levels[path][-1]) for path in labels}
+    folders = {path.parent for path in labels} - {top}
+    return {
+        path: (path.parent.parent, levels[path][-1]) in cases or path.parent.parent in folders
+        for path in truths
+        if path not in labels
+    }
+
+
+def _masks(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath.Path]:
     """The masks under `top`, less those of the `other` folder if that lies within it."""
     nested = other != top and other.is_relative_to(top)
+    files = [path for path in walk(top, passed) if not (nested and path.is_relative_to(other))]
     masks = [
         path
-        for path in walk(top)
+        for path in files
         if holds_labels(path) and not _BY_PRODUCT.search(path.name)
         if not (path.is_dir() and io.kind(path))  # A DICOM series is an image.
-        if not (nested and path.is_relative_to(other))
     ]
+    passed.add(_NO_MASKS, set(files) - set(masks))
     if not masks:
         raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
     return masks

@@ -1,5 +1,6 @@
 """Listing folders, on a disk or in a bucket."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 
@@ -8,7 +9,8 @@ from etils import epath
 from raunet_jax import io
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats import holds_labels, label_suffixes
-from raunet_jax.io.paths import resolved, suffix
+from raunet_jax.data.sources.passed_over import PassedOver
+from raunet_jax.io.paths import files_of, resolved, suffix
 
 
 def existing(path: epath.PathLike, what: str) -> epath.Path:
@@ -19,23 +21,44 @@ def existing(path: epath.PathLike, what: str) -> epath.Path:
     return absolute
 
 
-def children(folder: epath.Path) -> list[epath.Path]:
+def children(folder: epath.Path, passed: PassedOver | None = None) -> list[epath.Path]:
     """What `folder` holds, sorted and without clutter."""
     try:
-        return sorted(path for path in folder.iterdir() if not io.is_clutter(path))
+        inside = sorted(folder.iterdir(), key=lambda path: path.name)
     except OSError as error:
         raise InputError(f"{folder} cannot be listed: {error.strerror or error}.") from error
+    clutter = set(filter(io.is_clutter, inside))
+    if passed:
+        passed.add("that are hidden, or an index of their folder", clutter)
+    return [path for path in inside if path not in clutter] if clutter else inside
 
 
-def walk(path: epath.Path, above: frozenset[str] = frozenset()) -> Iterator[epath.Path]:
+def walk(
+    path: epath.Path, passed: PassedOver | None = None, above: frozenset[str] = frozenset()
+) -> Iterator[epath.Path]:
     """Every frame, volume, video and label file at or under `path`. A DICOM folder is one."""
-    if (real := os.path.realpath(path)) in above:
-        return
-    inside = children(path) if path.is_dir() else []
-    if io.kind(path) or holds_labels(path):
+    if _is_read(path):
         yield path
-    for child in inside:
-        yield from walk(child, above | {real})
+    if not path.is_dir() or (real := os.path.realpath(path)) in above:
+        return
+    unread, wholes = set(), [path] if passed and io.kind(path) else []
+    for child in children(path, passed):
+        if child.is_dir():
+            yield from walk(child, passed, above | {real})
+        elif _is_read(child):
+            wholes += [child] if suffix(child).endswith((".mhd", ".nhdr")) else []
+            yield child
+        else:
+            unread.add(child)
+    if passed and unread:
+        for whole in wholes:
+            with contextlib.suppress(InputError, OSError):  # It is reported when it is read.
+                unread -= set(files_of(whole))
+        passed.add("of no format that is read", unread)
+
+
+def _is_read(path: epath.Path) -> bool:
+    return bool(io.kind(path) or holds_labels(path))
 
 
 def known_suffix(path: epath.PathLike) -> str:

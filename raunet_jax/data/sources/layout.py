@@ -41,7 +41,7 @@ class Layout:
         fitting = [(p, fields) for p in self.patterns if (fields := p.match(levels)) is not None]
         if not fitting:
             return None, {}
-        return max(fitting, key=lambda f: (f[0].allows_suffix(path), f[0].literals, f[0].suffix))
+        return max(fitting, key=lambda f: (f[0].allows_suffix(path), len(f[0].fixed), f[0].suffix))
 
     def list_cases(self, root: epath.Path) -> Listing[FileCase]:
         """The cases under `root`, paired by their fields."""

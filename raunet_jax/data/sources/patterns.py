@@ -1,5 +1,6 @@
 """Path patterns such as `{group}/images/{name}.jpg`."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -51,10 +52,10 @@ class Pattern:
         self.fields = tuple(dict.fromkeys(FIELD.findall(self.text)))
         self._tails = [_compile(self.levels[i:], self.fields) for i in range(len(self.levels))]
 
-    @property
-    def literals(self) -> int:
-        """The length of its fixed text. Of two patterns that match, the longer is meant."""
-        return len(FIELD.sub("", "/".join(self.levels)).replace("*", ""))
+    @functools.cached_property
+    def fixed(self) -> str:
+        """Its fixed text. Of two patterns that match, the one with more is meant."""
+        return FIELD.sub("", "/".join(self.levels)).replace("*", "")
 
     def match(self, levels: Sequence[str]) -> Fields | None:
         """The fields, if the end of `levels` fits the end of the pattern, as far as both reach."""

@@ -13,7 +13,7 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.sources.tfds.metadata import AFFINE, INFO_FILE, METADATA_FILE, Metadata
-from raunet_jax.io.paths import is_remote
+from raunet_jax.io.paths import is_remote, user_path
 
 _VERSION = "1.0.0"
 _CASES_PER_SHARD = {2: 512, 3: 8}
@@ -38,7 +38,7 @@ def build_tfds(dataset: Dataset, name: str, output: epath.PathLike) -> None:
         )
     raise_problems(dataset.problems)
     name, version = parts[1], parts[2] or _VERSION
-    target = epath.Path(output).expanduser() / name / version
+    target = user_path(output) / name / version
     if (target / INFO_FILE).exists():
         raise InputError(f"{target} exists already. Remove it, or give another name or version.")
     try:
