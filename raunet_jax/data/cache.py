@@ -10,7 +10,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.case import Case
 from raunet_jax.io.paths import is_remote
 
-_VERSION = 3  # Raise it when reading or preprocessing changes its results.
+_VERSION = 4  # Raise it when reading or preprocessing changes its results.
 
 
 def cache_folder(setting: str | None) -> Path:

@@ -13,6 +13,7 @@ from raunet_jax.core.geometry import KINDS, Scan, slice_shape
 from raunet_jax.data.cache import entry_key
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.content import case_checksum, image_hash, labels_hash
+from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
 from raunet_jax.io.staging import local_output
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.runtime.hosts import map_across_hosts
@@ -27,7 +28,9 @@ class Fingerprint(BaseModel):
     Attributes:
       counts: the pixels of each class.
       levels: for each channel, `intensity_levels`.
-      foreground: of a volume, for each channel, an even sample of the foreground's intensities.
+      percentiles: of a volume, for each channel, `intensity_percentiles`.
+      foreground: of a volume, for each channel, an even sample of the foreground's intensities,
+        without padding.
       checksum: of the grid, the pixels and the labels, whatever files they came from.
       image_hash: of the pixels alone; see `content.image_hash`.
       labels_hash: of the class numbers alone, unless they are all the same.
@@ -37,16 +40,11 @@ class Fingerprint(BaseModel):
     spacing: tuple[float, ...]
     counts: list[int]
     levels: list[tuple[float, float, float]]
+    percentiles: list[list[float]]
     foreground: list[list[float]]
     checksum: int
     image_hash: str
     labels_hash: str | None
-
-
-def intensity_levels(image: np.ndarray) -> np.ndarray:
-    """The 0.5th, 90th and 99.5th percentiles of each channel, `[channels, 3]`."""
-    sample = image[*[slice(None, None, 1 + n // 64) for n in image.shape[:-1]]]
-    return np.percentile(sample.reshape(-1, image.shape[-1]), [0.5, 90, 99.5], axis=0).T
 
 
 def fingerprint_cases(
@@ -107,16 +105,23 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         np.bincount(slab.ravel("K"), minlength=IGNORE + 1)
         for slab in slabs_of(scan.geometry.to_slices(labels), slice_shape(grid.shape))
     )
-    values = np.zeros((0, image.shape[-1]))
-    if not grid.is_frame:
-        values = image[(marks >= classes.foreground.start) & (marks != IGNORE)]
     return Fingerprint(
         shape=grid.shape,
         spacing=grid.spacing,
         counts=counts[: len(classes)].tolist(),
         levels=intensity_levels(image).tolist(),
-        foreground=values[:: 1 + len(values) // _SAMPLES].T.tolist(),
+        percentiles=[] if grid.is_frame else intensity_percentiles(image).tolist(),
+        foreground=[] if grid.is_frame else _foreground(image, marks, classes),
         checksum=case_checksum(scan, labels),
         image_hash=image_hash(scan),
         labels_hash=labels_hash(labels, scan.geometry),
     )
+
+
+def _foreground(image: np.ndarray, labels: np.ndarray, classes: ClassTable) -> list[list[float]]:
+    inside, samples = (labels >= classes.foreground.start) & (labels != IGNORE), []
+    for channel in np.moveaxis(image, -1, 0):
+        values = channel[inside]
+        values = values[values != padding_of(channel)]
+        samples.append(values[:: 1 + len(values) // _SAMPLES].tolist())
+    return samples

@@ -1,18 +1,22 @@
 """The preprocessing of a model, planned from its training cases and saved with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from raunet_jax.config.preprocess_settings import PreprocessSettings
+from raunet_jax.config.preprocess_settings import FrameScheme, PreprocessSettings, Scheme
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS
 from raunet_jax.core.settings import Settings
+from raunet_jax.data.case import Modality
 from raunet_jax.data.fingerprint import Fingerprint
+from raunet_jax.data.intensities import Histogram, Levels
 from raunet_jax.io import MAX_VOXELS
 
 _AIR = -800  # Hounsfield units
+_DECLARED: dict[Modality, Scheme] = {"ct": "ct", "other": "case", "unscaled": "none"}
 _FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
     "imagenet": ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375)),
     "centred": ((127.5, 127.5),) * 3,
@@ -28,24 +32,50 @@ class IntensityWindow(Settings):
     std: float
 
 
-class Levels(Settings):
-    """How one channel of the training scans looked, to tell a scan on another scale."""
+class Extent(Settings):
+    """The size of a volume in millimetres. Each is the middle one of its three axes."""
 
-    spread: float
-    """The median distance between a scan's 0.5th and 99.5th percentiles."""
-    tissue: tuple[float, float]
-    """The quartiles of the scans' 90th percentiles."""
+    side: float
+    voxel: float
+
+    @classmethod
+    def of(cls, shapes: ArrayLike, spacings: ArrayLike) -> Self:
+        """The median of several volumes."""
+        sides = np.median(np.multiply(shapes, spacings), axis=-1)
+        return cls(side=np.median(sides), voxel=np.median(np.median(spacings, axis=-1)))
+
+    def in_other_units(self, usual: "Extent") -> bool:
+        """A crop changes only the side, resampling only the voxel, and a wrong unit both."""
+        ratios = np.array([self.side / usual.side, self.voxel / usual.voxel])
+        return any(each.min() > 2 and each.prod() > 20 for each in (ratios, 1 / ratios))
 
 
 class Plan(Settings):
-    """All that prediction must repeat of training's preprocessing."""
+    """All that prediction must repeat of training's preprocessing.
+
+    Attributes:
+      normalise: the scheme of all channels, or of each.
+      windows: of each channel, unless its scheme has none. Empty if no channel has one.
+      levels: likewise, what a scan's intensities are checked against.
+      extent: of the training volumes, which a scan's is checked against.
+      skip_padding: whether `case` leaves out what lies outside a CT scan's field of view. It did
+        not in format 1.
+    """
 
     channels: int
-    normalise: Literal["ct", "case", "imagenet", "centred"]
-    windows: tuple[IntensityWindow, ...] = ()
-    levels: tuple[Levels, ...] = ()
+    normalise: Literal[Scheme, FrameScheme] | tuple[Scheme, ...]
+    windows: tuple[IntensityWindow | None, ...] = ()
+    levels: tuple[Histogram | Levels | None, ...] = ()
     spacing: tuple[float, ...] | None = None
     size: tuple[int, ...] | None = None
+    extent: Extent | None = None
+    skip_padding: bool = False
+
+    @property
+    def schemes(self) -> tuple[str, ...]:
+        """`normalise`, for each channel."""
+        given = self.normalise
+        return (given,) * self.channels if isinstance(given, str) else given
 
     @property
     def rank(self) -> int:
@@ -71,80 +101,136 @@ class Plan(Settings):
         if self.size is not None:
             return self.size
         exact = np.multiply(shape, spacing) / self.spacing
-        if exact.prod() > MAX_VOXELS:
+        vanishes = ((exact < 1) & (np.array(shape) >= 16)).any()
+        if vanishes or exact.prod() > MAX_VOXELS:
+            fault = "be under one voxel thick" if vanishes else f"exceed {MAX_VOXELS:,} voxels"
             raise InputError(
-                f"would exceed {MAX_VOXELS:,} voxels as one of the {self}. Check the spacing in "
-                f"its header, which is {'x'.join(f'{s:.4g}' for s in spacing)} mm."
+                f"would {fault} when resampled to {_times(self.spacing or ())} mm. Correct the "
+                f"spacing in its header, which is {_times(spacing)} mm, or preprocess.spacing."
             )
         return tuple(max(1, round(n)) for n in exact)
 
-    def check_scale(self, levels: Iterable[Sequence[float]]) -> None:
-        """Raises `InputError` if a CT scan's `intensity_levels` are in other units."""
-        for (low, tissue, high), known in zip(levels, self.levels, strict=False):
-            distance = max(known.tissue[0] - tissue, tissue - known.tissue[1])
-            if high - low < known.spread / 5 or distance > known.spread / 2:
+    def check_extent(self, shape: Sequence[int], spacing: Sequence[float]) -> None:
+        """Raises `InputError` if a volume's header seems to be in other units than training's."""
+        if self.extent and Extent.of([shape], [spacing]).in_other_units(self.extent):
+            raise InputError(
+                f"measures {_times(np.multiply(shape, spacing).tolist())} mm in voxels of "
+                f"{_times(spacing)} mm, but the training scans are about {self.extent.side:.4g} mm "
+                f"across in voxels of {self.extent.voxel:.4g} mm, so its mask would be wrong. Is a "
+                "header in metres or centimetres? Correct the spacing in its header; if it is "
+                "right, set preprocess.check_extent=false."
+            )
+
+    def check_scale(
+        self, levels: Sequence | np.ndarray, percentiles: Sequence | np.ndarray
+    ) -> None:
+        """Raises `InputError` if a CT channel is in other units than training's.
+
+        Args:
+          levels: the scan's `intensity_levels`.
+          percentiles: its `intensity_percentiles`.
+        """
+        for c, known in enumerate(self.levels):
+            found = levels[c] if isinstance(known, Levels) else percentiles[c]
+            if known and (fault := known.misfit(found)):
                 raise InputError(
-                    f"has intensities from {low:.4g} to {high:.4g} (90th percentile {tissue:.4g}), "
-                    f"but the training scans span about {known.spread:.4g} (90th percentile near "
-                    f"{np.mean(known.tissue):.4g}), so its mask would be wrong. Give it in the "
-                    "units of the training data; if it is, set preprocess.check_scale=false."
+                    f"{f'channel {c} ' if self.channels > 1 else ''}{fault}, so its mask would be "
+                    "wrong. Give it in the units of the training data; if it is, set "
+                    "preprocess.check_scale=false."
                 )
+
+    def with_checks(self, settings: PreprocessSettings) -> Self:
+        """A copy without the checks that `settings` turn off."""
+        levels = self.levels if settings.check_scale else ()
+        extent = self.extent if settings.check_extent else None
+        return self.model_copy(update={"levels": levels, "extent": extent})
 
     def __str__(self) -> str:
         if self.size is not None:
             grid = f"frames resized to {self.size[0]} high by {self.size[1]} wide"
         else:
-            grid = f"volumes resampled to {'x'.join(f'{s:.4g}' for s in self.spacing or ())} mm"
-        ranges = ", ".join(f"{w.low:.4g} to {w.high:.4g}" for w in self.windows)
-        scale = {
-            "ct": f"clipped to {ranges} and standardised as CT",
-            "case": "each standardised by its own mean and deviation",
-            "imagenet": "standardised as ImageNet was",
-            "centred": "scaled to lie between -1 and 1",
-        }
-        return f"{grid}, {scale[self.normalise]}"
+            grid = f"volumes resampled to {_times(self.spacing or ())} mm"
+        if isinstance(self.normalise, str):
+            return f"{grid}, {_scale_in_words(self.normalise, self.windows)}"
+        scales = [
+            f"channel {c} {_scale_in_words(scheme, self.windows[c : c + 1])}"
+            for c, scheme in enumerate(self.normalise)
+        ]
+        return ", ".join([grid, *scales])
 
 
 def make_plan(
     fingerprints: Sequence[Fingerprint],
     settings: PreprocessSettings,
-    modality: str | None,
+    modalities: Sequence[Modality] = (),
     frame_scale: str = "imagenet",
 ) -> Plan:
     """Fills in what `settings` leave open, from the fingerprints of the training cases.
 
     Args:
+      modalities: what the data set declares of each channel.
       frame_scale: how the network wants its frames scaled.
     """
-    frames = len(fingerprints[0].shape) == 2
-    levels = np.array([s.levels for s in fingerprints])
-    channels = levels.shape[1]
-    if frames and settings.spacing:
-        raise InputError("preprocess.spacing is for volumes; for frames, set preprocess.size.")
-    if not frames and settings.size:
+    if len(fingerprints[0].shape) == 2:
+        return _frame_plan(fingerprints, settings, frame_scale)
+    if settings.size:
         raise InputError("preprocess.size is for frames; for volumes, set preprocess.spacing.")
-    holds_air = channels == 1 and np.median(levels[:, 0, 0]) < _AIR
-    is_ct = modality == "ct" or (modality is None and holds_air)
-    normalise = settings.normalise or (frame_scale if frames else "ct" if is_ct else "case")
-    if normalise in (["ct"] if frames else _FRAME_SCALES):
-        kind = "frames" if frames else "volumes"
-        raise InputError(f"preprocess.normalise cannot be {normalise} for {kind}; remove it.")
+    schemes = _schemes(fingerprints, settings, modalities)
+    windows, levels = [], []
+    for c, scheme in enumerate(schemes if "ct" in schemes else ()):
+        is_ct = scheme == "ct"
+        windows.append(_window(fingerprints, c) if is_ct else None)
+        levels.append(Histogram.of([s.percentiles[c] for s in fingerprints]) if is_ct else None)
+    spacings = [s.spacing for s in fingerprints]
+    plan = Plan(
+        channels=len(schemes),
+        normalise=schemes if len(set(schemes)) > 1 else schemes[0],
+        windows=windows,
+        levels=levels,
+        spacing=settings.spacing or _median(spacings, 4),
+        extent=Extent.of([s.shape for s in fingerprints], spacings),
+        skip_padding=True,
+    )
+    return plan.with_checks(settings)
 
-    fields: dict = {"channels": channels, "normalise": normalise}
-    if frames:
-        fields["size"] = settings.size or _median([s.shape for s in fingerprints], 0)
-    else:
-        fields["spacing"] = settings.spacing or _median([s.spacing for s in fingerprints], 4)
-    if normalise in _FRAME_SCALES:
-        fields["windows"] = frame_windows(normalise) * (channels // 3)
-    if normalise == "ct":
-        fields["windows"] = [_window(fingerprints, channel) for channel in range(channels)]
-    if normalise == "ct" and settings.check_scale:
-        fields["levels"] = [
-            Levels(spread=np.median(high - low), tissue=np.percentile(tissue, [25, 75]))
-            for low, tissue, high in levels.transpose(1, 2, 0)
-        ]
-    return Plan(**fields)
+
+def _frame_plan(
+    fingerprints: Sequence[Fingerprint], settings: PreprocessSettings, frame_scale: str
+) -> Plan:
+    normalise, channels = settings.normalise or frame_scale, len(fingerprints[0].levels)
+    if settings.spacing:
+        raise InputError("preprocess.spacing is for volumes; for frames, set preprocess.size.")
+    if normalise == "ct" or not isinstance(normalise, str):
+        given = "ct" if normalise == "ct" else "a list"
+        raise InputError(f"preprocess.normalise cannot be {given} for frames; remove it.")
+    return Plan(
+        channels=channels,
+        normalise=normalise,
+        windows=frame_windows(normalise) * (channels // 3) if normalise in _FRAME_SCALES else (),
+        size=settings.size or _median([s.shape for s in fingerprints], 0),
+    )
+
+
+def _schemes(
+    fingerprints: Sequence[Fingerprint],
+    settings: PreprocessSettings,
+    modalities: Sequence[Modality],
+) -> Sequence[str]:
+    """The scheme of each channel of a volume: as set, or else as declared, or else as it looks."""
+    darkest = np.median([s.levels for s in fingerprints], axis=0)[:, 0]
+    given, channels = settings.normalise, len(darkest)
+    if given in _FRAME_SCALES:
+        raise InputError(f"preprocess.normalise cannot be {given} for volumes; remove it.")
+    if isinstance(given, str):
+        return [given] * channels
+    if given is not None and len(given) != channels:
+        raise InputError(
+            f"preprocess.normalise lists {len(given)} schemes, but the cases have {channels} "
+            "channel(s). Give one for each, or one word for all."
+        )
+    if len(modalities) == channels:
+        return given or [_DECLARED[modality] for modality in modalities]
+    return given or ["ct" if low < _AIR else "case" for low in darkest]
 
 
 def frame_windows(normalise: str) -> tuple[IntensityWindow, ...]:
@@ -154,17 +240,34 @@ def frame_windows(normalise: str) -> tuple[IntensityWindow, ...]:
     )
 
 
+def _scale_in_words(scheme: str, windows: Sequence[IntensityWindow | None]) -> str:
+    ranges = ", ".join(f"{w.low:.4g} to {w.high:.4g}" for w in windows if w)
+    return {
+        "ct": f"clipped to {ranges} and standardised as CT",
+        "case": "each standardised by its own mean and deviation",
+        "none": "with its intensities as they are",
+        "imagenet": "standardised as ImageNet was",
+        "centred": "scaled to lie between -1 and 1",
+    }[scheme]
+
+
+def _times(values: Sequence[float]) -> str:
+    return "x".join(f"{value:.4g}" for value in values)
+
+
 def _median(rows: Sequence[Sequence[float]], digits: int) -> list[float]:
     return np.median(rows, axis=0).round(digits).tolist()
 
 
 def _window(fingerprints: Sequence[Fingerprint], channel: int) -> IntensityWindow:
     values = np.concatenate([s.foreground[channel] for s in fingerprints])
+    if not values.size:
+        raise InputError("All foreground lies in the scans' padding. Check the labels.")
     low, high = np.percentile(values, [0.5, 99.5])
     if low == high:
         raise InputError(
-            f"The foreground of the training cases has the one intensity {low:g}, so it sets no "
-            "CT window. Set preprocess.normalise to case."
+            f"The foreground of the training cases has the one intensity {low:g} in channel "
+            f"{channel}, so it sets no CT window. Set preprocess.normalise to case."
         )
     values = values.clip(low, high)
     return IntensityWindow(low=low, high=high, mean=values.mean(), std=values.std())

@@ -1,6 +1,5 @@
 """From a scan to the network's grid and scale, and from there back to the scan."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS, Geometry, Scan, reverse_axes, slice_shape
 from raunet_jax.core.label_encoding import LabelEncoding
-from raunet_jax.data.fingerprint import intensity_levels
+from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
 from raunet_jax.data.plan import Plan
 from raunet_jax.ops.resample import (
     join,
@@ -44,14 +43,17 @@ def intensity_scale(scan: Scan, plan: Plan) -> np.ndarray:
     A channel is clipped to `low` and `high`, which may be infinite, then resampled, and then
     standardised.
     """
-    scale = np.empty((4, plan.channels), np.float32)
-    if plan.windows:
-        scale[:] = np.transpose([(w.low, w.high, w.mean, w.std) for w in plan.windows])
-    else:
-        scale[2:] = _moments(scan.geometry.to_slices(scan.array))
-    if plan.normalise != "ct":
-        scale[0], scale[1] = -np.inf, np.inf
-    return scale
+    image, windows = scan.geometry.to_slices(scan.array), plan.windows or [None] * plan.channels
+    scales = []
+    for c, (scheme, window) in enumerate(zip(plan.schemes, windows, strict=True)):
+        if window:
+            limits = (window.low, window.high) if scheme == "ct" else (-np.inf, np.inf)
+            scales.append((*limits, window.mean, window.std))
+        elif scheme == "case":
+            scales.append(_own_scale(image[..., c], plan.skip_padding))
+        else:
+            scales.append((-np.inf, np.inf, 0, 1))
+    return np.array(scales, np.float32).T
 
 
 def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.ndarray:
@@ -78,12 +80,17 @@ def _way_back(geometry: Geometry, plan: Plan) -> tuple[tuple[int, ...], tuple[in
     return slice_shape(planned_shape(geometry, plan)), slice_shape(geometry.canonical().shape)
 
 
-def _moments(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    axes, shape = tuple(range(image.ndim - 1)), image.shape[:-1]
-    mean = image.mean(axes, np.float64)
-    squares = sum(np.square(slab - mean).sum(axes) for slab in slabs_of(image, shape))
-    std = np.sqrt(squares / math.prod(shape))
-    return mean.astype(np.float32), np.where(std > 0, std, 1).astype(np.float32)
+def _own_scale(channel: np.ndarray, skip_padding: bool) -> tuple[float, float, float, float]:
+    """Standardises by the channel's own moments. Padding is raised to the darkest other value."""
+    padding = padding_of(channel) if skip_padding else None
+    slabs = list(slabs_of(channel, channel.shape))
+    if padding is not None and padding < channel.max():
+        slabs = [slab[slab > padding] for slab in slabs]
+    count = sum(slab.size for slab in slabs)
+    mean = sum(slab.sum(dtype=np.float64) for slab in slabs) / count
+    std = np.sqrt(sum(np.square(slab - mean).sum() for slab in slabs) / count)
+    low = -np.inf if padding is None else min(slab.min() for slab in slabs if slab.size)
+    return low, np.inf, mean, std or 1
 
 
 def check_fit(scan: Scan, plan: Plan) -> None:
@@ -94,5 +101,13 @@ def check_fit(scan: Scan, plan: Plan) -> None:
             f"is a {KINDS[scan.geometry.rank]} of {image.shape[-1]} channels, but the model takes "
             f"a {plan.kind} of {plan.channels}."
         )
+    grid = scan.geometry.canonical()
+    plan.check_extent(grid.shape, grid.spacing)
     if plan.levels:
-        plan.check_scale(intensity_levels(image))
+        plan.check_scale(intensity_levels(image), intensity_percentiles(image))
+    for c, scheme in enumerate(plan.schemes):
+        if scheme == "none" and (top := np.abs(image[..., c]).max()) > np.finfo(np.float16).max:
+            raise InputError(
+                f"reaches {top:.4g} in channel {c}, which is too much to give a network unscaled. "
+                "Give it in smaller units, or train with case for it in preprocess.normalise."
+            )

@@ -47,12 +47,13 @@ def check_data(config: Config, *, test: bool = False) -> CheckedData:
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
     config.scores.structures(dataset.classes)
-    plan = make_plan(training, config.preprocess, dataset.modality, config.model.input_scale)
+    plan = make_plan(training, config.preprocess, dataset.modalities, config.model.input_scale)
     problems = _rank_problems(config, plan)
     for name, fingerprint in fingerprints.items():
         try:
+            plan.check_extent(fingerprint.shape, fingerprint.spacing)
             plan.shape(fingerprint.shape, fingerprint.spacing)
-            plan.check_scale(fingerprint.levels)
+            plan.check_scale(fingerprint.levels, fingerprint.percentiles)
         except InputError as error:
             problems.append(f"{name}: {error}")
     raise_problems(problems)
