@@ -30,13 +30,13 @@ def run(args: argparse.Namespace) -> None:
     options.join_hosts(args)
 
     import rich
-    from etils import epath
 
     from raunet_jax.evaluation.comparison import write_study
+    from raunet_jax.io.paths import user_path
     from raunet_jax.runtime.hosts import is_first_host
     from raunet_jax.workflows.compare import run_study
 
-    folder = epath.Path(args.output or Path("runs", Path(args.study).stem)).expanduser()
+    folder = user_path(args.output or Path("runs", Path(args.study).stem))
     outcomes = run_study(trials, folder)
     if is_first_host():
         rich.print(write_study(outcomes, folder))

@@ -19,14 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.config:
-        config = load_config(args.config, args.set)
-    elif args.workdir:
-        from raunet_jax.runs.run_folder import RunFolder
-
-        config = apply_overrides(RunFolder(args.workdir).read_record().config, args.set)
-    else:
+    if not (args.config or args.workdir):
         raise InputError("Give --config to start a run, or --workdir to resume one.")
+    config = load_config(args.config, args.set) if args.config else None
     options.join_hosts(args)
 
     import rich
@@ -34,10 +29,10 @@ def run(args: argparse.Namespace) -> None:
     from raunet_jax.evaluation.display import scores_table
     from raunet_jax.evaluation.score_files import REPORT_FILE
     from raunet_jax.runtime.hosts import is_first_host
-    from raunet_jax.workflows.train import train
+    from raunet_jax.workflows.train import stored_config, train
 
     workdir = args.workdir or Path("runs", Path(args.config).stem)
-    scores = train(config, workdir)
+    scores = train(config or apply_overrides(stored_config(workdir), args.set), workdir)
     if is_first_host():
         if scores:
             rich.print(scores_table(scores, "Validation of the best checkpoint"))

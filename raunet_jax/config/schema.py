@@ -33,7 +33,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if self.train.batch_size == 1:
+        if self.train.batch() == 1:
             if self.model.has_attention:
                 raise ValueError(
                     "train.batch_size must be 2 or more: with one sample, batch norm makes "
@@ -44,7 +44,6 @@ class Config(Settings):
                     "train.batch_size must be 2 or more: optimiser.scale_with_batch makes the "
                     "learning rate 0 for one sample"
                 )
-        has_background = self.data.background is not None
-        if problems := self.predict.problems(self.augment.mirror, has_background):
+        if problems := self.predict.problems(self.augment.mirror):
             raise ValueError("; ".join(problems))
         return self

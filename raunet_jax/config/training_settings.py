@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from raunet_jax.core.settings import Settings
+from raunet_jax.core.settings import Proportion, Settings
 
 Precision = Literal["float32", "bfloat16"]
 
@@ -21,6 +21,8 @@ class OptimiserSettings(Settings):
     """Multiplies the rate of a network's `encoder`, whose pretrained weights want a lower one."""
     warmup_steps: NonNegativeInt = 0
     """Over these first steps, the schedule is scaled by a factor that rises linearly to 1."""
+    warmup_share: Proportion = 0.1
+    """The most of a run that the warm-up may take. A shorter run gets fewer `warmup_steps`."""
     schedule: Literal["linear", "exponential", "step", "constant"] = "linear"
     """How the rate falls. `linear` reaches 0 at the end of the run."""
     decay: Annotated[float, Field(gt=0, le=1)] = 0.1
@@ -34,6 +36,10 @@ class OptimiserSettings(Settings):
     average: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The decay of a moving average of the weights, which is then what validates and predicts."""
 
+    def warmup(self, steps: int) -> int:
+        """The steps of warm-up in a run of this length."""
+        return min(self.warmup_steps, round(self.warmup_share * steps))
+
 
 class TrainSettings(Settings):
     """The length of a run, and how it is carried out."""
@@ -42,10 +48,14 @@ class TrainSettings(Settings):
     """Updates in all. Unset: as many as `epochs` need."""
     epochs: PositiveInt = 200
     """Used if `steps` is unset. An epoch is as many samples as there are training cases."""
-    batch_size: PositiveInt = 8
-    """Samples in a step, over all devices together."""
+    batch_size: PositiveInt | None = None
+    """Samples in a step, over all devices together, which must share them evenly. Unset:
+    `min_batch_size`, rounded up to a multiple of the number of devices when the run begins."""
+    min_batch_size: PositiveInt = 8
+    """Used if `batch_size` is unset."""
     init_from: str | None = None
-    """A run or a bundle whose weights to start from. Its classes may differ."""
+    """A run or a bundle to fine-tune. Its plan, its split and the weights of the classes with the
+    same names are kept."""
     precision: Precision | None = None
     """Of the network's arithmetic. Unset: `float32` on a CPU, else `bfloat16`."""
     parallel: Literal["jit", "pmap"] = "jit"
@@ -61,6 +71,10 @@ class TrainSettings(Settings):
     checkpoint_minutes: PositiveFloat = 10
     """The longest time between checkpoints."""
 
+    def batch(self, devices: int = 1) -> int:
+        """The samples in a step of a run that begins on this many devices."""
+        return self.batch_size or math.ceil(self.min_batch_size / devices) * devices
+
     def total_steps(self, cases: int) -> int:
         """The length of a run on this many training cases."""
-        return self.steps or math.ceil(self.epochs * cases / self.batch_size)
+        return self.steps or math.ceil(self.epochs * cases / self.batch())

@@ -5,8 +5,10 @@ import dataclasses
 import jax
 import numpy as np
 
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables, fill, flatten
+from raunet_jax.core.text import normal, some
 from raunet_jax.models.network import Network
 from raunet_jax.runs.loading import read_spec, read_variables
 from raunet_jax.runs.model_spec import ModelSpec
@@ -24,29 +26,54 @@ def initial_variables(record: RunRecord, network: Network) -> Variables:
     return config.model.with_pretrained(random)
 
 
+def matching_classes(ours: ClassTable, theirs: ClassTable) -> dict[int, int]:
+    """For each of our classes that they have too, by name or as the background, their number."""
+    loose = {normal(name).casefold(): number for number, name in enumerate(theirs.names)}
+    exact = {name: number for number, name in enumerate(theirs.names)}
+    found = [exact.get(name, loose.get(normal(name).casefold())) for name in ours.names]
+    if ours.background and theirs.background:
+        found[0] = 0
+    return {own: other for own, other in enumerate(found) if other is not None}
+
+
 def _transfer(variables: Variables, spec: ModelSpec, network: Network, folder: str) -> Variables:
-    """Copies all weights but those that belong to one class, if the classes differ."""
+    """Copies all weights but those that belong to a class that the source lacks."""
     source = read_spec(folder)
     ours, theirs = flatten(variables), flatten(read_variables(folder))
-    their_outputs = source.encoding.num_outputs(source.classes)
-    same_classes = source.classes.names == spec.classes.names
     mismatch = InputError(
         f"train.init_from: {folder} holds another network, or one for other channels. Give this "
         "run the same model section."
     )
     if ours.keys() != theirs.keys():
         raise mismatch
+    matches = matching_classes(spec.classes, source.classes)
+    our_outputs, their_outputs = network.outputs, source.encoding.num_outputs(source.classes)
     # A weight belongs to a class if it lies on an axis that grows with the number of classes.
-    grown = ours if same_classes else flatten(_with_one_more_class(spec, network).shapes())
+    # Such an axis has the shared weights first, and then one or more blocks of classes.
+    is_same = source.classes.names == spec.classes.names
+    grown = ours if is_same else flatten(_with_one_more_class(spec, network).shapes())
     for name, own in ours.items():
-        per_class = np.subtract(grown[name].shape, own.shape)
-        shared = own.shape - per_class * network.outputs
-        if theirs[name].shape != tuple(shared + per_class * their_outputs):
+        blocks = np.subtract(grown[name].shape, own.shape)
+        shared = own.shape - blocks * our_outputs
+        if theirs[name].shape != tuple(shared + blocks * their_outputs):
             raise mismatch
-        part = () if same_classes else tuple(map(slice, shared))
-        own[part] = theirs[name][part]
-    console.print(f"Starting from {folder}{'' if same_classes else ', with new class outputs'}.")
+        if blocks.any():
+            target = _places(shared, blocks, our_outputs, list(matches))
+            own[target] = theirs[name][_places(shared, blocks, their_outputs, [*matches.values()])]
+        else:
+            own[...] = theirs[name]
+    new = [name for number, name in enumerate(spec.classes.names) if number not in matches]
+    console.print(f"Starting from {folder}{f', with new outputs for {some(new)}' if new else ''}.")
     return fill(variables, ours)
+
+
+def _places(shared: np.ndarray, blocks: np.ndarray, outputs: int, classes: list[int]) -> tuple:
+    """An index of the shared weights, and of those that belong to `classes`."""
+    axes = [
+        [*range(first), *(first + block * outputs + c for block in range(count) for c in classes)]
+        for first, count in zip(shared, blocks, strict=True)
+    ]
+    return np.ix_(*axes)
 
 
 def _with_one_more_class(spec: ModelSpec, network: Network) -> Network:

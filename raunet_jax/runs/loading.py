@@ -1,25 +1,66 @@
-"""Runs and bundles alike, opened as a model."""
+"""Runs, their single checkpoints, and bundles alike, opened as a model."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import flax.linen as nn
 from etils import epath
 
+from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables
 from raunet_jax.inference.windowed_network import WindowedNetwork
+from raunet_jax.io.paths import user_path
 from raunet_jax.runs.bundle import is_bundle, read_bundle, read_bundle_weights
+from raunet_jax.runs.listings import forget_listings
 from raunet_jax.runs.model_spec import ModelSpec
-from raunet_jax.runs.run_folder import RunFolder, Which
+from raunet_jax.runs.run_folder import RunFolder, Which, for_prediction
+from raunet_jax.runs.run_record import RunRecord
+from raunet_jax.runtime.checkpoints import Checkpoint, Checkpoints
+from raunet_jax.runtime.progress import console
 
 
-def read_spec(folder: epath.PathLike) -> ModelSpec:
+@dataclass(frozen=True)
+class RunWeights:
+    """The weights of a run that were asked for. `read` gives the variables to predict with."""
+
+    run: RunFolder
+    record: RunRecord
+    read: Callable[[], Checkpoint]
+
+
+def find_weights(folder: epath.PathLike, which: Which = "best") -> RunWeights:
+    """The weights that a run folder, or the folder of one of its checkpoints, stands for.
+
+    Raises:
+      InputError: if the run is unfinished. `"last"` or a checkpoint's folder asks for it even so.
+    """
+    path = user_path(folder)
+    forget_listings(path)
+    run = RunFolder(path.parent.parent)
+    for store in (run.checkpoints, run.best, run.finished):
+        if path.name.isdecimal() and store.folder == path.parent and run.record_file.exists():
+            read = functools.partial(_read_step, store, int(path.name))
+            return RunWeights(run, run.read_record(), read)
+    run = RunFolder(path)
+    record = run.read_record()
+    if which == "last" or not record.unfinished:
+        return RunWeights(run, record, functools.partial(run.read_weights, which))
+    if run.finished.steps():
+        return RunWeights(run, record, functools.partial(_read_finished, run))
+    raise InputError(_unfinished(run, record))
+
+
+def read_spec(folder: epath.PathLike, which: Which = "best") -> ModelSpec:
     """The spec of a run or a bundle."""
-    return read_bundle(folder) if is_bundle(folder) else RunFolder(folder).read_record().spec
+    return read_bundle(folder) if is_bundle(folder) else find_weights(folder, which).record.spec
 
 
 def read_variables(folder: epath.PathLike, which: Which = "best") -> Variables:
     """The variables of a run or a bundle."""
     if is_bundle(folder):
         return read_bundle_weights(folder)
-    return RunFolder(folder).read_weights(which).arrays
+    return find_weights(folder, which).read().arrays
 
 
 def load_network(
@@ -30,3 +71,26 @@ def load_network(
     if network.is_own:
         network.check_fit(variables, folder)
     return spec.windowed(network, variables)
+
+
+def _read_step(store: Checkpoints, step: int) -> Checkpoint:
+    return for_prediction(store.read(step))
+
+
+def _read_finished(run: RunFolder) -> Checkpoint:
+    step = run.finished.steps()[-1]
+    console.print(f"The extension of {run} is unfinished, so its weights of step {step} are used.")
+    return run.finished.read(step)
+
+
+def _unfinished(run: RunFolder, record: RunRecord) -> str:
+    done = max(run.checkpoints.steps(), default=0)
+    state = f"has had {done:,} of its {record.steps:,} steps"
+    if done >= record.steps:
+        state = "has had all its steps, but not its last validation"
+    message = f"{run} is unfinished: it {state}. Finish it with `raunet train --workdir {run}`."
+    for store in (run.best, run.checkpoints):
+        if steps := store.steps():
+            checkpoint = store.folder / str(steps[-1])
+            return f"{message} To use its weights as they are, give {checkpoint} in its place."
+    return message

@@ -11,6 +11,7 @@ from etils import epath
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.io.paths import is_remote
+from raunet_jax.runs.listings import forget_listings
 
 FILE = ".lock"
 
@@ -38,6 +39,7 @@ def _lease(path: epath.Path, busy: str) -> Iterator[None]:
     """A bucket has no locks. The holder keeps rewriting a file, and a newcomer watches it."""
 
     def read() -> str:
+        forget_listings(path)
         return path.read_text() if path.exists() else ""
 
     if seen := read():

@@ -5,7 +5,7 @@ import re
 
 import jax
 
-from raunet_jax.evaluation.display import TITLES, shown, summary_rows
+from raunet_jax.evaluation.display import TITLES, interval_note, mean_note, shown, summary_rows
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runs.stablehlo import PROGRAM_FILE
@@ -15,7 +15,7 @@ _CARD = """\
 
 This is research software, not a medical device. It has been checked on no data but that below.
 
-- Network: `{config.model.name}`, after {step} steps with the loss `{config.loss.name}`.
+- Network: `{config.model.name}`, after {step} of {steps} steps with the loss `{config.loss.name}`.
 - Data: {trained} {kind} to train on, and {validated} others to validate on.
 - Preprocessing: {plan}. `bundle.json` has the exact numbers, under `plan`.
 
@@ -71,6 +71,7 @@ def model_card(record: RunRecord, step: int, scores: Scores | None, shape: tuple
         version=record.versions.get("raunet-jax", ""),
         config=record.config,
         step=step,
+        steps=record.steps,
         trained=len(record.split["train"]),
         validated=len(record.split["validation"]),
         kind=f"{synthetic}{record.plan.kind}s",
@@ -101,9 +102,8 @@ def _scores(scores: Scores) -> str:
         lines.append(f"| {_as_text(name)} | {' | '.join(cells.values())} |")
     return (
         "On the validation cases. They may have chosen the weights, so expect less on new ones. "
-        f"Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. Brackets hold 95% "
-        f"intervals, from a bootstrap over {len({*scores.groups.values()})} group(s) of cases. "
-        "With under ten, they are too narrow.\n\n" + "\n".join(lines)
+        f"Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. "
+        f"{_as_text(mean_note(scores))} {interval_note(scores)}\n\n" + "\n".join(lines)
     )
 
 

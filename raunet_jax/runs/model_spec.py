@@ -2,15 +2,16 @@
 is part of it. A run has one too, worked out from its config.
 """
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Self
 
 import flax.linen as nn
 import jax
-from pydantic import Field, PlainSerializer
+from pydantic import Field
 
 from raunet_jax.config import Config, apply_overrides
-from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.config.data_settings import DataSettings, PathPatterns
 from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.config.preprocess_settings import PreprocessSettings
 from raunet_jax.config.score_settings import ScoreSettings
@@ -25,13 +26,12 @@ from raunet_jax.inference.predictor import Predictor
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
+from raunet_jax.runs.lineage import Lineage
 
-_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=")
-
-ImageHashes = Annotated[frozenset[str], PlainSerializer(sorted, list[str], when_used="json")]
+_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=", "data.frame_bits=")
 
 
-class ModelSpec(Settings):
+class ModelSpec(Lineage):
     """A trained model, less its weights.
 
     Attributes:
@@ -42,9 +42,6 @@ class ModelSpec(Settings):
       predict: the sliding window and the post-processing.
       patterns: which files in a folder are its inputs.
       scores: how its masks are scored.
-      trained_on: the `image_hash` of each case that it, or a model that it started from, trained
-        on. Format 1 stored none.
-      validated_on: likewise, of the cases that they validated on and never trained on.
     """
 
     network: ModelSettings = Field(discriminator="name")
@@ -56,8 +53,6 @@ class ModelSpec(Settings):
     predict: PredictSettings
     patterns: PathPatterns
     scores: ScoreSettings
-    trained_on: ImageHashes = frozenset()
-    validated_on: ImageHashes = frozenset()
 
     @classmethod
     def of(cls, config: Config, classes: ClassTable, plan: Plan, patch: tuple[int, ...]) -> Self:
@@ -98,7 +93,9 @@ class ModelSpec(Settings):
 
     def predictor(self, *networks: WindowedNetwork) -> Predictor:
         """The predictor of one network or an ensemble, with this model's post-processing."""
-        return Predictor(networks, self.classes, self.encoding, self.predict.min_size)
+        return Predictor(
+            networks, self.classes, self.encoding, self.predict.min_sizes(self.classes)
+        )
 
     def adjusted(self, overrides: Sequence[str]) -> Self:
         """A copy with `--set` values, of those settings that may change after training."""
@@ -106,20 +103,23 @@ class ModelSpec(Settings):
             return self
         if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
             raise InputError(
-                f"--set {fixed[0]}: only predict.*, preprocess.check_scale and train.precision can "
-                "change after training."
+                f"--set {fixed[0]}: only predict.*, preprocess.check_scale, train.precision and "
+                "data.frame_bits can change after training."
             )
         now = _Adjustable(predict=self.predict, train=TrainSettings(precision=self.precision))
         new = apply_overrides(now, overrides)
         raise_problems(
             self.plan.rank_problems({"predict.window": new.predict.window})
-            + new.predict.problems(self.mirror_axes, self.classes.background)
+            + new.predict.problems(self.mirror_axes)
+            + new.predict.class_problems(self.classes)
         )
         plan = self.plan
         if not new.preprocess.check_scale:
             plan = plan.model_copy(update={"levels": ()})
         changes = {"predict": new.predict, "precision": new.train.precision, "plan": plan}
-        return self.model_copy(update=changes)
+        bits = new.data.frame_bits or self.classes.frame_bits
+        classes = dataclasses.replace(self.classes, frame_bits=bits)
+        return self.model_copy(update={**changes, "classes": classes})
 
 
 class _Adjustable(Settings):
@@ -128,3 +128,4 @@ class _Adjustable(Settings):
     predict: PredictSettings
     train: TrainSettings
     preprocess: PreprocessSettings = PreprocessSettings()
+    data: DataSettings = DataSettings()

@@ -6,18 +6,25 @@ from typing import Any
 from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError
 from raunet_jax.runs.bundle import BUNDLE_FILE
+from raunet_jax.runs.listings import forget_listings
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.progress import console
+from raunet_jax.training.optimiser import Ramp
 
 _MAY_CHANGE: dict[str, Any] = {
+    "predict": True,
     "scores": True,
     "data": {"root", "cache"},
     "train": {
-        *("steps", "epochs", "parallel", "remat"),
+        *("steps", "epochs", "min_batch_size", "parallel", "remat"),
         *("log_every", "validate_every", "checkpoint_every", "checkpoint_minutes"),
     },
 }
+_FIXED_AT_THE_START = (
+    *("first_format", "classes", "plan", "patch", "lineage"),
+    *("warmup_steps", "ramp", "versions"),
+)
 
 
 def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
@@ -26,6 +33,7 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
     Raises:
       InputError: if training `config` there would overwrite anything, or mix two runs.
     """
+    forget_listings(run.path)
     if run.path.exists() and not run.path.is_dir():
         raise InputError(f"--workdir {run} is a file. Give a folder.")
     if not run.record_file.exists():
@@ -37,13 +45,16 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
         return None
     saved = run.read_record()
     if not run.checkpoints.steps():
-        if run.best.steps():
+        if run.best.steps() or run.finished.steps():
             raise InputError(
                 f"{run} has lost its checkpoints, so it can predict but not resume. To train on "
                 "from its weights, choose another --workdir and set train.init_from to this one."
             )
         return None
-    was, now = (each.model_dump(exclude=_MAY_CHANGE) for each in (saved.config, config))
+    was = saved.config.model_dump(exclude=_MAY_CHANGE)
+    now = with_batch(config, saved, devices=1).model_dump(exclude=_MAY_CHANGE)
+    # A `data` setting that is newer than the run is let through, since `continued` checks the data.
+    was["data"] = saved.config.data.model_dump(exclude=_MAY_CHANGE["data"], exclude_unset=True)
     if changes := list(_differences(was, now, ())):
         raise InputError(
             f"{run} holds a run with other settings: {'; '.join(changes)}. Choose another "
@@ -52,8 +63,26 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
     return saved
 
 
-def continued(saved: RunRecord, new: RunRecord, run: RunFolder) -> RunRecord:
-    """`new`, with the plan and the versions that the run began with.
+def with_batch(config: Config, begun: RunRecord | None, devices: int) -> Config:
+    """`config` with `train.batch_size` filled in. A run keeps the batch that it began with."""
+    train, size = config.train, config.train.batch(devices)
+    if begun and not train.batch_size:
+        was = begun.config.train
+        if train.min_batch_size in (was.min_batch_size, was.batch_size):
+            size = was.batch()
+    return config.model_copy(update={"train": train.model_copy(update={"batch_size": size})})
+
+
+def as_first_read(config: Config, begun: RunRecord | None) -> Config:
+    """`config`, reading pictures as format 1 did if the run began in it."""
+    if not begun or begun.first_format > 1:
+        return config
+    data = config.data.model_copy(update={"masks_drawn_on": "upright", "frame_bits": 16})
+    return config.model_copy(update={"data": data})
+
+
+def continued(saved: RunRecord, new: RunRecord, run: RunFolder, updates: int) -> RunRecord:
+    """`new`, with what was fixed when the run began, to go on after `updates`.
 
     Raises:
       InputError: if the cases, their split or their classes have changed.
@@ -68,12 +97,21 @@ def continued(saved: RunRecord, new: RunRecord, run: RunFolder) -> RunRecord:
         )
     if saved.versions != new.versions:
         console.print(f"This run began with other packages: {saved.versions}")
-    kept = {"plan": saved.plan, "patch": saved.patch, "versions": saved.versions}
-    return new.model_copy(update=kept)
+    record = new.model_copy(update={key: getattr(saved, key) for key in _FIXED_AT_THE_START})
+    if not saved.lineage.trained_on:  # Format 1 stored no hashes.
+        record.lineage = new.lineage
+    if (
+        updates
+        and record.steps > saved.steps
+        and record.schedule(updates) > saved.schedule(updates)
+    ):
+        record.ramp = Ramp(updates=updates, rate=float(saved.schedule(updates - 1)))
+    return record
 
 
 def _differences(was: object, now: object, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(was, dict) and isinstance(now, dict) and was.keys() == now.keys():
+    """Of the settings that `was` has."""
+    if isinstance(was, dict) and isinstance(now, dict) and was.keys() <= now.keys():
         for key in was:
             yield from _differences(was[key], now[key], (*path, key))
     elif was != now:

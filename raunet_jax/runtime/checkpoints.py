@@ -22,6 +22,7 @@ from raunet_jax.core.errors import InputError, RunError
 from raunet_jax.core.pytrees import PyTree, flatten
 from raunet_jax.io.paths import is_remote
 from raunet_jax.io.staging import local_output
+from raunet_jax.runtime.hosts import host_index
 from raunet_jax.runtime.progress import console
 
 _RECORD = "record.json"
@@ -35,8 +36,14 @@ class Checkpoint(NamedTuple):
     notes: dict[str, Any]
 
 
+class _DamagedError(InputError):
+    def __init__(self, source: epath.Path, cause: str) -> None:
+        super().__init__(f"The checkpoint {source} is damaged ({cause}). Restore it from a copy.")
+        self.source, self.cause = source, cause
+
+
 class Checkpoints:
-    """The checkpoints in one folder, of which the newest `keep` are kept."""
+    """The checkpoints in one folder, of which the newest `keep` are kept, or with 0 all."""
 
     def __init__(self, folder: epath.PathLike, keep: int = 1) -> None:
         self.folder, self._keep = epath.Path(folder), keep
@@ -44,7 +51,7 @@ class Checkpoints:
     def steps(self) -> list[int]:
         """The complete checkpoints, oldest first."""
         found = self.folder.iterdir() if self.folder.exists() else []
-        return sorted(int(p.name) for p in found if p.name.isdigit() and (p / _RECORD).exists())
+        return sorted(int(p.name) for p in found if p.name.isdecimal() and (p / _RECORD).exists())
 
     def save(self, step: int, tree: PyTree, **notes: Any) -> None:
         """Writes NumPy arrays, and `notes` that suit JSON, then removes the surplus."""
@@ -58,7 +65,7 @@ class Checkpoints:
                 draft.write_text(json.dumps({"checksum": checksum(tree), **notes}))
             kept = [each for each in self.steps() if each <= step][-self._keep :]
             for other in list(self.folder.iterdir()):
-                if other.name.isdigit() and int(other.name) not in kept:
+                if other.name.isdecimal() and int(other.name) not in kept:
                     self._remove(other)
         except Exception as error:  # Orbax's storage layer reports a full disk as a ValueError.
             raise RunError(
@@ -74,24 +81,36 @@ class Checkpoints:
         """
         steps = self.steps()
         for step in reversed(steps):
-            source = self.folder / str(step)
-            record = (source / _RECORD).read_bytes()
-            with _staged(source / "state", upload=False) as local:
-                try:
-                    notes, tree = json.loads(record), _orbax().restore(local)
-                    if checksum(tree) != notes.pop("checksum"):
-                        raise ValueError("its checksum is wrong")
-                    return Checkpoint(step, tree, notes)
-                except (MemoryError, PermissionError):
-                    raise
-                except Exception as error:  # Damage can surface from any layer under Orbax.
-                    cause = _first_line(error)
-            console.print(f"Passing over the damaged checkpoint {source}: {cause}")
+            try:
+                return self.read(step)
+            except _DamagedError as error:
+                console.print(f"Passing over the damaged checkpoint {error.source}: {error.cause}")
         if steps:
             raise InputError(
                 f"Every checkpoint in {self.folder} is damaged. Restore it from a copy."
             )
         return None
+
+    def read(self, step: int) -> Checkpoint:
+        """The checkpoint of `step`.
+
+        Raises:
+          InputError: if it is missing or damaged.
+        """
+        source = self.folder / str(step)
+        if not (source / _RECORD).exists():
+            raise InputError(f"{source} is no checkpoint. Those there are of steps {self.steps()}.")
+        record = (source / _RECORD).read_bytes()
+        with _staged(source / "state", upload=False) as local:
+            try:
+                notes, tree = json.loads(record), _orbax().restore(local)
+                if checksum(tree) != notes.pop("checksum"):
+                    raise ValueError("its checksum is wrong")
+            except (MemoryError, PermissionError):
+                raise
+            except Exception as error:  # Damage can surface from any layer under Orbax.
+                raise _DamagedError(source, _first_line(error)) from error
+        return Checkpoint(step, tree, notes)
 
     def _remove(self, step_folder: epath.Path) -> None:
         (step_folder / _RECORD).unlink(missing_ok=True)
@@ -143,7 +162,7 @@ def _orbax() -> ocp.Checkpointer:
 
     Orbax's `v1` functions cannot: each save waits for all hosts, whatever its options say.
     """
-    host = jax.process_index()
+    host = host_index()
     alone = ocp.options.MultiprocessingOptions(
         primary_host=host, active_processes={host}, barrier_sync_key_prefix=f"host{host}"
     )

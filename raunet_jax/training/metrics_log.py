@@ -1,6 +1,6 @@
 """A run's metrics, as JSON lines and as TensorBoard events."""
 
-import contextlib
+import codecs
 import json
 import math
 import tempfile
@@ -9,12 +9,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from etils import epath
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from raunet_jax.io.paths import is_remote
 from raunet_jax.io.staging import local_output
 
 METRICS = "metrics.jsonl"
 EVENTS = "tensorboard"
+
+_ROW = TypeAdapter(dict[str, FiniteFloat])
 
 
 class MetricsLog:
@@ -91,7 +94,12 @@ def read_metrics(folder: epath.Path) -> dict[str, dict[int, float]]:
 
 
 def _valid_rows(folder: epath.Path) -> Iterator[dict]:
+    """A kill may have cut a line short, and no run is worth losing over a damaged log."""
     path = folder / METRICS
-    for line in path.read_text().splitlines() if path.exists() else ():
-        with contextlib.suppress(json.JSONDecodeError):  # A kill may have cut it short.
-            yield json.loads(line)
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        try:
+            row = _ROW.validate_json(line.removeprefix(codecs.BOM_UTF8))
+        except ValidationError:
+            continue
+        if "time" in row and 0 <= row.get("step", -1) < 2**53:
+            yield {**row, "step": int(row["step"])}

@@ -5,14 +5,37 @@ import math
 import jax
 import jax.numpy as jnp
 import optax
+from jax.typing import ArrayLike
+from pydantic import NonNegativeInt, PositiveFloat
 
 from raunet_jax.config.training_settings import OptimiserSettings
+from raunet_jax.core.settings import Settings
+
+MAX_RISE = 1.05
+"""The most that the learning rate is multiplied by in one step, once a run is made longer."""
+
+
+class Ramp(Settings):
+    """After `updates`, the learning rate rises from `rate` until it meets the schedule."""
+
+    updates: NonNegativeInt
+    rate: PositiveFloat
 
 
 def make_schedule(
-    settings: OptimiserSettings, *, steps: int, batch_size: int, cases: int
+    settings: OptimiserSettings,
+    *,
+    steps: int,
+    batch_size: int,
+    cases: int,
+    warmup: int | None = None,
+    ramp: Ramp | None = None,
 ) -> optax.Schedule:
-    """The learning rate after a number of updates, for a run of `steps` on `cases` cases."""
+    """The learning rate after a number of updates, for a run of `steps` on `cases` cases.
+
+    Args:
+      warmup: in place of `settings.warmup_steps`.
+    """
     peak = settings.learning_rate * (math.sqrt(batch_size - 1) if settings.scale_with_batch else 1)
     between_drops = max(1, round(settings.decay_epochs * cases / batch_size))
     falling = {
@@ -21,7 +44,15 @@ def make_schedule(
         "step": optax.exponential_decay(peak, between_drops, settings.decay, staircase=True),
         "constant": optax.constant_schedule(peak),
     }[settings.schedule]
-    return lambda count: falling(count) * jnp.minimum(1, (count + 1) / (settings.warmup_steps + 1))
+    rising = settings.warmup_steps if warmup is None else warmup
+
+    def rate(count: ArrayLike) -> jax.Array:
+        planned = falling(count) * jnp.minimum(1, (count + 1) / (rising + 1))
+        if ramp is None:
+            return planned
+        return jnp.minimum(planned, ramp.rate * MAX_RISE ** jnp.maximum(count - ramp.updates, 0))
+
+    return rate
 
 
 def make_optimiser(

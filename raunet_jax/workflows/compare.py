@@ -11,8 +11,12 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.evaluation.comparison import Outcome
 from raunet_jax.evaluation.score_files import read_scores
-from raunet_jax.runs.resuming import begun_run
+from raunet_jax.evaluation.scores import Scores
+from raunet_jax.runs.first_host import shared
+from raunet_jax.runs.resuming import begun_run, with_batch
 from raunet_jax.runs.run_folder import RunFolder
+from raunet_jax.runtime.backend import start_devices
+from raunet_jax.runtime.hosts import is_first_host, on_first_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.metrics_log import read_metrics
 from raunet_jax.workflows.train import train
@@ -21,30 +25,38 @@ from raunet_jax.workflows.train import train
 def run_study(trials: Sequence[Trial], folder: epath.Path) -> dict[str, list[Outcome]]:
     """Trains or resumes each trial under `folder`. On several hosts, each calls this.
 
-    The best checkpoint is not used: it was chosen on the very cases that are scored.
+    The best checkpoint is not used: it was chosen on the very cases that are scored. Only the
+    first host's outcomes have curves.
     """
-    _check(trials, folder)
+    start_devices()
+    on_first_host(lambda: _check(trials, folder, jax.device_count()))
     outcomes = defaultdict(list)
     for number, trial in enumerate(trials, 1):
         console.print(f"Run {number} of {len(trials)}: {trial.folder}")
         run = RunFolder(folder / trial.folder)
         train(trial.config, run.path)
         jax.clear_caches()
-        steps = run.checkpoints.steps()[-1]
-        scores, curves = read_scores(run.validation(steps)), read_metrics(run.path)
-        outcomes[trial.variant].append(Outcome(run.path.name, steps, scores, curves))
+        outcomes[trial.variant].append(_outcome(run))
     return outcomes
 
 
-def _check(trials: Sequence[Trial], folder: epath.Path) -> None:
+def _outcome(run: RunFolder) -> Outcome:
+    steps = on_first_host(run.checkpoints.steps)[-1]
+    scores = shared(Scores, lambda: read_scores(run.validation(steps)))
+    assert scores is not None
+    return Outcome(run.path.name, steps, scores, read_metrics(run.path) if is_first_host() else {})
+
+
+def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
     """Refuses now what would otherwise stop the study after hours."""
     cases: dict[str, list[str]] = {}
     for trial in trials:
         run = RunFolder(folder / trial.folder)
-        begun_run(run, trial.config)
-        data = find_dataset(trial.config.data)
+        begun = begun_run(run, trial.config)
+        config = with_batch(trial.config, begun, devices)
+        data = find_dataset(config.data, begun.split if begun else None)
         names, done = [case.name for case in data.validation], run.checkpoints.steps()
-        if done and done[-1] > trial.config.train.total_steps(len(data.train)):
+        if done and done[-1] > config.train.total_steps(len(data.train)):
             raise InputError(
                 f"{run} has had {done[-1]} steps, which is more than the study "
                 "now asks for. Choose another --output."
@@ -53,3 +65,8 @@ def _check(trials: Sequence[Trial], folder: epath.Path) -> None:
             raise InputError("A study needs validation cases. Set data.split.validation.")
         if cases.setdefault(trial.folder.rpartition("/")[2], names) != names:
             raise InputError(f"{trial.variant} validates on other cases than {trials[0].variant}.")
+        if config.scores != trials[0].config.scores:
+            raise InputError(
+                f"{trial.variant} and {trials[0].variant} differ in `scores`, so their scores "
+                "cannot be compared. Set that section for all variants, under `set`."
+            )

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import os
 from collections.abc import Iterator, Sequence
 
@@ -18,24 +17,26 @@ from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepare import prepare_cases
 from raunet_jax.data.sampling import Batch, batches, sample_stream
 from raunet_jax.evaluation.scores import Scores
-from raunet_jax.io.paths import resolved
 from raunet_jax.models.network import Network
 from raunet_jax.ops.compiler import cache_compilations
+from raunet_jax.runs.first_host import shared, shared_checkpoint
 from raunet_jax.runs.initial_weights import initial_variables
 from raunet_jax.runs.lock import exclusive
-from raunet_jax.runs.resuming import begun_run, continued
+from raunet_jax.runs.resuming import as_first_read, begun_run, continued, with_batch
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runs.run_record import RunRecord
+from raunet_jax.runtime.backend import start_devices
 from raunet_jax.runtime.checkpoints import Checkpoint, checksum
 from raunet_jax.runtime.devices import AXIS, DataParallel
-from raunet_jax.runtime.hosts import gather, on_first_host
+from raunet_jax.runtime.hosts import gather, host_count, on_first_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.loop import fit
-from raunet_jax.training.loss import Loss, make_loss
+from raunet_jax.training.loss import Loss, make_loss, require_ignoring
 from raunet_jax.training.monitor import Monitor
-from raunet_jax.training.optimiser import make_optimiser, make_schedule
-from raunet_jax.training.step import State, initial_state, make_step
+from raunet_jax.training.optimiser import make_optimiser
+from raunet_jax.training.step import State, Step, initial_state, make_step
 from raunet_jax.workflows.check import CheckedData, check_data
+from raunet_jax.workflows.train_record import mark_finished, new_record, store_record
 from raunet_jax.workflows.train_report import report_run
 from raunet_jax.workflows.train_validation import Validator
 
@@ -64,91 +65,112 @@ def train(
     own = {"model={name: own}": network, "loss.name=own": loss}
     overrides = [*overrides, *(key for key, part in own.items() if part is not None)]
     config, run = load_config(config, overrides), RunFolder(workdir)
+    device_names = start_devices()
     cache_compilations()
-    devices = DataParallel(config.train.parallel, config.train.batch_size)
-    begun_run(run, config)  # So that a wrong folder is refused before the data is read.
-    data = check_data(config)
+    find_begun = functools.partial(begun_run, run, config)
+    begun = shared(RunRecord, find_begun)  # A wrong folder is refused before the data is read.
+    config, devices = _share_batch(config, run, begun)
+    data = check_data(as_first_read(config, begun))
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(run.path)))
-        record, saved = _new_record(config, data), begun_run(run, config)
-        if saved:
-            record = continued(saved, record, run)
-        built = record.spec.build_network(network)
-        validator = Validator(record.spec, built, data.dataset.validation, run)
-        _take_steps(run, record, data, built, loss, devices, validator)
-        if saved and saved.config.scores != config.scores:
-            stored = run.read_record()
-            stored.config = stored.config.model_copy(update={"scores": config.scores})
-            on_first_host(lambda: run.write_record(stored))
+        saved = shared(RunRecord, find_begun)
+        if bool(saved) != bool(begun):
+            raise InputError(f"{run} changed while the data was read. Run the same command again.")
+        record, last = new_record(config, data), shared_checkpoint(run.checkpoints.newest)
+        if saved and last:
+            record = continued(saved, record, run, int(last.arrays["updates"]))
+        spec = record.spec.model_copy(update={"classes": data.dataset.classes})
+        built = spec.build_network(network)
+        validator = Validator(spec, built, data.dataset.validation, run)
+        steps = range(last.step if last else 0, record.steps)
+
+        optimiser = make_optimiser(config.optimiser, record.schedule)
+        augment = Augmenter(config.augment, record.patch, record.plan.spacing or (1, 1))
+        step = _step(record, built, loss, optimiser, augment)
+        state = _starting_state(run, record, built, optimiser, last)
+        stream = _batches(record, data, augment, devices, steps)
+        on_first_host(lambda: store_record(run, record, saved, steps.start))
+        _announce(run, record, data, steps, f"{device_names} in {built.dtype}")
+        if steps.start <= steps.stop:
+            validate = functools.partial(validator, last=steps.stop)
+            fit(
+                state,
+                step,
+                stream,
+                steps,
+                devices=devices,
+                monitor=Monitor(record.split["train"], record.schedule),
+                validate=validate if validator.cases else None,
+                checkpoints=run.checkpoints,
+                best=run.best,
+                log_folder=run.path,
+                settings=config.train,
+                best_score=validator.best_score(),
+            )
+            on_first_host(lambda: mark_finished(run))
         best = validator.finish()
-        on_first_host(lambda: report_run(run, record, data.dataset.validation, best))
+        as_read = record.model_copy(update={"classes": spec.classes})
+        on_first_host(lambda: report_run(run, as_read, data.dataset.validation, best))
         return best.scores if best else None
 
 
-def _new_record(config: Config, data: CheckedData) -> RunRecord:
-    if config.data.root:  # So that the run resumes from any working directory.
-        root = str(resolved(config.data.root))
-        config = config.model_copy(update={"data": config.data.model_copy(update={"root": root})})
-    return RunRecord(
-        config=config,
-        classes=data.dataset.classes,
-        plan=data.plan,
-        patch=data.patch,
-        split={name: [case.name for case in cases] for name, cases in data.dataset.splits.items()},
-        checksums={name: each.checksum for name, each in data.fingerprints.items()},
-    )
+def stored_config(workdir: epath.PathLike) -> Config:
+    """The config of the run in `workdir`. On several hosts, each calls this."""
+    start_devices()
+    record = shared(RunRecord, RunFolder(workdir).read_record)
+    assert record is not None
+    return record.config
 
 
-def _take_steps(
-    run: RunFolder,
+def _share_batch(
+    given: Config, run: RunFolder, begun: RunRecord | None
+) -> tuple[Config, DataParallel]:
+    """The config with its batch filled in, and the devices that share that batch."""
+    count = jax.device_count()
+    config = with_batch(given, begun, count)
+    size = config.train.batch()
+    if begun and size % count:
+        raise InputError(
+            f"{run} began with batches of {size}, which {count} devices cannot share evenly. "
+            f"Resume it on a number of devices that divides {size}."
+        )
+    if not begun and size != given.train.batch():
+        console.print(
+            f"train.min_batch_size is {given.train.min_batch_size}. The batch is rounded up to "
+            f"{size}, so that {count} devices can share it."
+        )
+    return config, DataParallel(config.train.parallel, size)
+
+
+def _step(
     record: RunRecord,
-    data: CheckedData,
     network: Network,
     own_loss: Loss | None,
-    devices: DataParallel,
-    validator: Validator,
-) -> None:
-    """Takes the run from its last checkpoint, or from the start, to its last step."""
-    config, cases, validation = record.config, data.dataset.train, data.dataset.validation
-    size, total = config.train.batch_size, config.train.total_steps(len(cases))
-    last, best = run.checkpoints.newest(), run.read_best()
-    steps = range(last.step if last else 0, total)
-    if not steps:
-        console.print(f"{run} has had {steps.start} steps already. Raise train.steps to go on.")
-    if steps.start > total:
-        return
-
+    optimiser: optax.GradientTransformation,
+    augment: Augmenter,
+) -> Step:
+    config = record.config
     module = network.for_training(AXIS, remat=config.train.remat)
     loss = make_loss(config.loss, record.classes, record.spec.encoding, own_loss)
-    schedule = make_schedule(config.optimiser, steps=total, batch_size=size, cases=len(cases))
-    optimiser, average = make_optimiser(config.optimiser, schedule), config.optimiser.average
-    augment = Augmenter(config.augment, record.patch, record.plan.spacing or (1, 1))
-    step = make_step(module, loss, optimiser, augment, dtype=network.dtype, average=average)
-    state = _starting_state(run, record, network, optimiser, last)
-    stream = _batches(record, data, augment, devices, steps)
+    if loss is own_loss:
+        weighted = config.loss.entropy is not None
+        require_ignoring(loss, record.patch, network.outputs, weighted=weighted)
+    average = config.optimiser.average
+    return make_step(module, loss, optimiser, augment, dtype=network.dtype, average=average)
 
-    if steps:
-        on_first_host(lambda: run.write_record(record))
-        on_first_host(lambda: run.report_file.unlink(missing_ok=True))
-        console.print(
-            f"{len(cases)} cases to train on and {len(validation)} to validate on; {record.plan}; "
-            f"cached in {data.cache}.\n{'Resuming' if last else 'Starting'} {run} at step "
-            f"{steps.start} of {total}, on {jax.device_count()} {jax.default_backend().upper()} "
-            f"device(s) in {network.dtype}. The first step waits for compilation."
-        )
-    fit(
-        state,
-        step,
-        stream,
-        steps,
-        devices=devices,
-        monitor=Monitor([case.name for case in cases], schedule),
-        validate=functools.partial(validator, last=total) if validation else None,
-        checkpoints=run.checkpoints,
-        best=run.best,
-        log_folder=run.path,
-        settings=config.train,
-        best_score=best.notes["score"] if best else -math.inf,
+
+def _announce(run: RunFolder, record: RunRecord, data: CheckedData, steps: range, on: str) -> None:
+    if not steps:
+        console.print(f"{run} has had {steps.start} steps already. Raise train.steps to go on.")
+        return
+    recipe = f"Batches of {record.config.train.batch_size}"
+    if record.warmup_steps not in (None, record.config.optimiser.warmup_steps):
+        recipe += f"; warm-up cut to {record.warmup_steps} steps by optimiser.warmup_share"
+    console.print(
+        f"{len(data.dataset.train)} cases to train on and {len(data.dataset.validation)} to "
+        f"validate on; {record.plan}; cached in {data.cache}.\n{recipe}.\n"
+        f"{'Resuming' if steps.start else 'Starting'} {run} at step {steps.start} of {steps.stop}, "
+        f"on {on}. The first step waits for compilation."
     )
 
 
@@ -167,15 +189,18 @@ def _starting_state(
         state = fill(jax.eval_shape(begin, last.arrays["variables"]), last.arrays)
     else:
         state = begin(initial_variables(record, network))
-    if jax.process_count() > 1 and len(set(gather(checksum(state)))) > 1:
-        raise InputError(f"The hosts would start from different weights. All must see one {run}.")
+        if host_count() > 1 and len(set(gather(checksum(state)))) > 1:
+            raise InputError(
+                "The hosts would start from different weights. All must see the same "
+                "train.init_from and model.weights."
+            )
     return state
 
 
 def _batches(
     record: RunRecord, data: CheckedData, augment: Augmenter, devices: DataParallel, steps: range
 ) -> Iterator[Batch]:
-    config, classes = record.config, record.classes
+    config, classes = record.config, data.dataset.classes
     cases = prepare_cases(data.dataset.train, classes, record.plan, config.loss.entropy, data.cache)
     samples = sample_stream(cases, classes, config.patches, record.patch, augment.box, config.seed)
-    return batches(samples, config.train.batch_size, devices.places, steps)
+    return batches(samples, config.train.batch(), devices.places, steps)

@@ -1,19 +1,22 @@
 """Validation of a run: quick along the way, and in full for its last and its best weights."""
 
 import functools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from raunet_jax.core.pytrees import Variables
 from raunet_jax.data.case import Case
 from raunet_jax.evaluation.measure import measure_cases
-from raunet_jax.evaluation.score_files import read_scores, write_scores
+from raunet_jax.evaluation.score_files import write_scores
 from raunet_jax.evaluation.scores import Scores, score
 from raunet_jax.inference.segmenter import Segmenter
 from raunet_jax.models.network import Network
+from raunet_jax.runs.first_host import shared, shared_checkpoint
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder
+from raunet_jax.runtime.checkpoints import Checkpoint
 from raunet_jax.runtime.hosts import is_first_host, on_first_host
 
 
@@ -39,32 +42,47 @@ class Validator:
         scores = self._score(step, variables, full=step == last)
         key = scores.headline
         return {
-            "score": getattr(scores.mean, key),
+            "score": scores.headline_score,
             **scores.mean.model_dump(include={"dice", "iou", "pooled_dice", "pooled_iou"}),
             **{f"{key}/{name}": getattr(each, key) for name, each in scores.structures.items()},
         }
 
+    def best_score(self) -> float:
+        """What later weights must beat, by today's `scores` and `predict` settings."""
+        if not (self.cases and (best := shared_checkpoint(self.run.read_best))):
+            return -math.inf
+        scores = self._stored(best.step)
+        if not scores or scores.settings != self.spec.scores:
+            scores = self._score(best.step, best.arrays, full=False)
+        return scores.headline_score
+
     def finish(self) -> Validated | None:
         """The best checkpoint, if there is one.
 
-        Its scores and the last step's are first brought up to date with the `scores` section.
+        Its scores and the last step's are first brought up to date with the settings.
         """
-        if not (best := self.run.read_best()):
+        if not (best := shared_checkpoint(self.run.read_best)):
             return None
-        for step in dict.fromkeys([self.run.checkpoints.steps()[-1], best.step]):
-            if not on_first_host(functools.partial(self._is_current, step)):
-                weights = best if step == best.step else self.run.read_weights("last")
-                self._score(step, weights.arrays, full=True)
-                on_first_host(lambda: self.run.report_file.unlink(missing_ok=True))
-        scores = read_scores(self.run.validation(best.step))
+        if (last := on_first_host(self.run.checkpoints.steps)[-1]) != best.step:
+            read_last = functools.partial(self.run.read_weights, "last")
+            self._in_full(last, lambda: shared_checkpoint(read_last))
+        scores = self._in_full(best.step, lambda: best)
         return Validated(best.step, self._segmenter(best.arrays), scores)
+
+    def _in_full(self, step: int, read_weights: Callable[[], Checkpoint | None]) -> Scores:
+        scores = self._stored(step)
+        if scores and scores.is_current(self.spec.scores):
+            return scores
+        on_first_host(lambda: self.run.report_file.unlink(missing_ok=True))
+        weights = read_weights()
+        assert weights is not None
+        return self._score(weights.step, weights.arrays, full=True)
+
+    def _stored(self, step: int) -> Scores | None:
+        return shared(Scores, lambda: self.run.read_scores(step))
 
     def _segmenter(self, variables: Variables) -> Segmenter:
         return self.spec.predictor(self.spec.windowed(self.network, variables))
-
-    def _is_current(self, step: int) -> bool:
-        scores = self.run.read_scores(step)
-        return bool(scores and scores.full and scores.settings == self.spec.scores)
 
     def _score(self, step: int, variables: Variables, *, full: bool) -> Scores:
         classes, settings = self.spec.classes, self.spec.scores

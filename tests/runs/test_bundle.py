@@ -18,7 +18,8 @@ def test_a_bundle_holds_what_prediction_needs_and_no_training_setting(tmp_path):
     stored = json.loads((tmp_path / "new/bundle.json").read_text())
     assert set(stored) == {
         *("format", "weights_crc32", "network", "classes", "plan", "patch", "mirror_axes"),
-        *("precision", "predict", "patterns", "scores", "trained_on", "validated_on"),
+        *("precision", "predict", "patterns", "scores", "crc32", "fold"),
+        *("trained_on", "validated_on", "trained_labels", "validated_labels"),
     }
     assert read_spec(tmp_path / "new") == read_spec(FROZEN / "frames/bundle")
     assert '"learning_rate": 0.03' in (tmp_path / "new/README.md").read_text()
