@@ -1,0 +1,136 @@
+"""What a video's packets tell without being decoded: what it is, and whether it is whole."""
+
+import contextlib
+import hashlib
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raunet_jax.core.errors import InputError
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.video.stream import VideoStream
+
+_LOSSES = re.compile(
+    "Packet corrupt|Packet mismatch|PES packet size mismatch|partial file|ended prematurely"
+    "|EBML number|exceeds containing master|Invalid length|Unknown-sized element|CRC mismatch!"
+)
+"""What FFmpeg's demuxers log when they skip data. Some report it in no other way."""
+_TRANSPORT_PACKETS = (188, 192, 204)
+_SLACK_SECONDS = 0.5
+_REORDERED = 3
+_LONGEST_OGG_PAGE = 2**16
+_LOGGING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The packets of a video.
+
+    Attributes:
+      digest: a hash of the coded pictures.
+      frames: how many should decode. It is too high if fields are coded apart.
+      states_length: whether the file says how long it is, as broadcast streams do not.
+      losses: signs that part of the recording is missing, in words.
+    """
+
+    digest: str
+    frames: int
+    states_length: bool
+    losses: tuple[str, ...]
+
+
+@contextlib.contextmanager
+def opened(file: Path, name: str) -> Iterator[tuple["InputContainer", "VideoStream"]]:
+    """A file and its main video stream, which is not a cover picture or a preview."""
+    import av
+
+    with av.open(str(file.absolute())) as container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, av.VideoStream):
+            raise InputError(f"{name}: holds no video stream.")
+        yield container, stream
+
+
+def survey(file: Path, name: str) -> Survey:
+    """Reads all of `file`, at the speed of the disk."""
+    import av
+
+    digest, end, losses = hashlib.sha256(), 0.0, []
+    stamps: list[int | None] = []  # Of the frames from the first key frame on.
+    with _log() as log, opened(file, name) as (container, video):
+        try:
+            for packet in container.demux():
+                if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
+                if packet.size and packet.stream_index == video.index:
+                    digest.update(packet)
+                    if stamps or packet.is_keyframe:
+                        stamps.append(None if packet.is_discard else start or 0)
+        except av.FFmpegError as error:
+            losses.append(f"it cannot be read beyond {end:.2f} s ({error.strerror})")
+        shown = [stamp for stamp in stamps if stamp is not None and stamp >= (stamps[0] or 0)]
+        stated = _stated_seconds(container, video)
+        if end < stated - min(_SLACK_SECONDS, stated / 5) and not 0 < video.frames <= len(stamps):
+            losses.append(f"it ends at {end:.2f} s of {stated:.2f} s")
+        elif container.format.name == "mpegts":
+            losses += _cut_transport_stream(file.stat().st_size, shown)
+        elif container.format.name == "ogg" and not _ends_with_last_page(file):
+            losses.append("its last page is missing")
+        if said := [text for _, _, text in log if _LOSSES.search(text)]:
+            losses.append(f'FFmpeg reports "{said[0].strip().rstrip(".")}"')
+    return Survey(digest.hexdigest(), len(shown), bool(stated), tuple(losses))
+
+
+def _stated_seconds(container: "InputContainer", video: "VideoStream") -> float:
+    """The length that the file gives itself, or 0 if FFmpeg could only work one out."""
+    import av
+
+    if container.format.name == "avi":  # FFmpeg scales the duration of a cut AVI to its size.
+        return float(video.frames * video.time_base)
+    if container.duration_estimation_method != "stream" or container.format.name == "ogg":
+        return 0
+    return (container.duration or 0) / av.time_base
+
+
+def _cut_transport_stream(size: int, stamps: list[int]) -> list[str]:
+    if all(size % length for length in _TRANSPORT_PACKETS):
+        return ["it ends in the middle of a packet"]
+    # A frame is stored ahead of those that lead up to it, so a cut leaves a gap before the last.
+    steps = np.diff(sorted(stamps))
+    steady, final = steps[:-_REORDERED], steps[-_REORDERED:]
+    reordered = stamps != sorted(stamps)
+    if reordered and steady.size and steady.max() < 1.5 * steady.min() < final.max():
+        return ["its last frames are missing"]
+    return []
+
+
+def _ends_with_last_page(ogg: Path) -> bool:
+    """Whether the final page of an Ogg file has the flag for the end of a stream."""
+    with ogg.open("rb") as stream:
+        stream.seek(max(0, ogg.stat().st_size - _LONGEST_OGG_PAGE))
+        header = stream.read().rpartition(b"OggS\0")[2]
+    return bool(header and header[0] & 4)
+
+
+@contextlib.contextmanager
+def _log() -> Iterator[list[tuple[int, str, str]]]:
+    """FFmpeg's warnings. They are off otherwise, as they can deadlock a decoder's threads."""
+    from av import logging
+
+    with _LOGGING:
+        level, skipping = logging.get_level(), logging.get_skip_repeated()
+        logging.set_level(logging.WARNING)
+        logging.set_skip_repeated(False)
+        try:
+            with logging.Capture() as log:
+                yield log
+        finally:
+            logging.set_level(level)
+            logging.set_skip_repeated(skipping)
