@@ -1,6 +1,7 @@
 """Saying clearly what is wrong with settings that failed validation."""
 
 import difflib
+import reprlib
 import typing
 from collections.abc import Iterator, Sequence
 
@@ -9,11 +10,16 @@ from pydantic_core import ErrorDetails
 
 from raunet_jax.models.network_settings import MODELS
 
+_SHOWN = 20
+_NAMED_BY_USERS = (("data", "classes"), ("variants",))
+
 
 def explain(schema: type[BaseModel], error: ValidationError) -> list[str]:
-    """One message for each key that `error` is about."""
+    """One message for each of the first keys that `error` is about."""
     messages: dict[str, str] = {}
     for problem in error.errors():
+        if len(messages) == _SHOWN:
+            return [*messages.values(), "and more."]
         if problem["type"] != "default_factory_not_called":  # That follows from another problem.
             messages.setdefault(*_key_and_message(schema, problem))
     return list(messages.values())
@@ -29,11 +35,11 @@ def sections_in(annotation: object) -> Iterator[type[BaseModel]]:
 def _key_and_message(schema: type[BaseModel], problem: ErrorDetails) -> tuple[str, str]:
     path: tuple[str, ...] = ()
     for part in map(str, problem["loc"]):  # It also holds the names of a union's members.
-        if part in _keys(schema, path) or path == ("data", "classes"):
+        if part in _keys(schema, path) or path in _NAMED_BY_USERS:
             path += (part,)
     key = ".".join(path)
     if problem["type"] in ("extra_forbidden", "invalid_key"):
-        wrong = str(problem["loc"][-1])
+        wrong = str(problem["loc"][-1])[:80]
         path = path[:-1] if path[-1:] == (wrong,) else path
         known = [each for each in _keys(schema, path) if each != wrong]
         close = difflib.get_close_matches(wrong, known, 1)
@@ -44,7 +50,7 @@ def _key_and_message(schema: type[BaseModel], problem: ErrorDetails) -> tuple[st
         return key, f"model.name must be one of {', '.join(MODELS)}."
     cause = problem["msg"].removeprefix("Value error, ")
     if problem["type"] not in ("value_error", "missing"):
-        cause += f"; got {problem['input']!r}"
+        cause += f"; got {reprlib.Repr(maxlevel=2, maxstring=80).repr(problem['input'])}"
     return key, f"{key}: {cause}." if key else f"{cause}."
 
 

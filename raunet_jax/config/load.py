@@ -3,12 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from raunet_jax.config.explain import explain
+from raunet_jax.config.parse_yaml import parse_yaml
 from raunet_jax.config.schema import Config
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.settings import Settings
@@ -55,26 +54,10 @@ def read_yaml(source: str | os.PathLike, what: str, shipped: Mapping[str, Path])
                 f"The {what} {source} is neither a file nor one of: {', '.join(shipped)}.{hint}"
             )
         path = shipped[str(source)]
-    tree = _parse(path.read_bytes(), str(source))
+    tree = parse_yaml(path.read_bytes(), str(source))
     if not isinstance(tree, dict):
         raise InputError(f"{source} is no {what}: it should hold lines of the form `key: value`.")
     return tree
-
-
-def _parse(text: bytes | str, name: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError, TypeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{name}, line {mark.line + 1}" if mark else name
-        cause = getattr(error, "problem", None) or " ".join(str(error).split())
-        if "--set" in name:
-            hint = " If the value holds a space, put KEY=VALUE in quotes."
-        elif "duplicate key" in cause:
-            hint = ""
-        else:
-            hint = " Put a value that starts with {, * or # in quotes, and indent with spaces."
-        raise InputError(f"{where}: is not valid UTF-8 YAML: {cause}.{hint}") from error
 
 
 def _validate[S: Settings](schema: type[S], tree: dict, overrides: Sequence[str], name: str) -> S:
@@ -95,16 +78,17 @@ def _override(tree: dict, override: str) -> None:
         raise InputError(f"--set {override}: write it as KEY=VALUE, such as train.steps=100.")
     section, (*parents, leaf) = tree, key.split(".")
     for parent in parents:
-        section[parent] = section.get(parent) or {}
-        section = section[parent]
-        if not isinstance(section, dict):
+        inner = section.get(parent) or {}
+        if not isinstance(inner, dict):
             raise InputError(f"--set {override}: {parent} is a value, not a section.")
+        section[parent] = dict(inner)  # An alias may have put the same mapping elsewhere too.
+        section = section[parent]
     literal = key in _PATH_KEYS and text != "null" and not text.startswith(("[", '"', "'"))
     if key == "model.name":
         _drop_foreign_keys(section, text)
     if key == "model.encoder":
         _drop_usual_weights(section)
-    section[leaf] = text if literal else _parse(text, f"--set {key}")
+    section[leaf] = text if literal else parse_yaml(text, f"--set {key}")
 
 
 def _drop_foreign_keys(model: dict, name: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import Field, NonNegativeInt, ValidationError
 
+from raunet_jax.config.explain import explain
 from raunet_jax.config.load import load_config, read_yaml, shipped_configs
 from raunet_jax.config.schema import Config
 from raunet_jax.core.errors import InputError, raise_problems
@@ -52,8 +53,7 @@ def load_study(
     try:
         study = _Study.model_validate(read_yaml(source, "study", shipped_configs("studies")))
     except ValidationError as error:
-        problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-        raise_problems([f"{source}: {problem}." for problem in problems])
+        raise_problems([f"{source}: {message}" for message in explain(_Study, error)])
     folders = {name: re.sub(r"\W+", "_", name.casefold()).strip("_") for name in study.variants}
     if len({*folders.values()} - {""}) < len(folders):
         raise InputError(f"{source}: the variants' names must differ in their letters or digits.")

@@ -17,7 +17,7 @@ class Lineage(Settings):
     Attributes:
       trained_on: the `image_hash` of each case that they trained on.
       validated_on: likewise, of the cases that they validated on and never trained on.
-      trained_labels, validated_labels: the `labels_hash` of the same cases.
+      trained_labels, validated_labels: the `labels_hash` of their cases. One may be in both.
       fold: the model's own `data.split.fold`.
     """
 
@@ -32,12 +32,11 @@ class Lineage(Settings):
     ) -> "Lineage":
         """That of a model which starts from this one, and has these cases."""
         images = self.trained_on | {case.image_hash for case in train}
-        labels = self.trained_labels | _labels(train)
         return Lineage(
             trained_on=images,
             validated_on=(self.validated_on | {case.image_hash for case in validation}) - images,
-            trained_labels=labels,
-            validated_labels=(self.validated_labels | _labels(validation)) - labels,
+            trained_labels=self.trained_labels | _labels(train),
+            validated_labels=self.validated_labels | _labels(validation),
             fold=fold,
         )
 

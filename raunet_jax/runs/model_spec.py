@@ -28,7 +28,10 @@ from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
 from raunet_jax.runs.lineage import Lineage
 
-_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=", "data.frame_bits=")
+_ADJUSTABLE = (
+    *("predict.", "preprocess.check_scale=", "preprocess.check_extent="),
+    *("train.precision=", "data.frame_bits="),
+)
 
 
 class ModelSpec(Lineage):
@@ -60,7 +63,7 @@ class ModelSpec(Lineage):
         return cls(
             network=config.model,
             classes=classes,
-            plan=plan,
+            plan=plan.with_checks(config.preprocess),
             patch=patch,
             mirror_axes=tuple(sorted(set(config.augment.mirror))),
             precision=config.train.precision,
@@ -103,8 +106,8 @@ class ModelSpec(Lineage):
             return self
         if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
             raise InputError(
-                f"--set {fixed[0]}: only predict.*, preprocess.check_scale, train.precision and "
-                "data.frame_bits can change after training."
+                f"--set {fixed[0]}: only predict.*, preprocess.check_scale and check_extent, "
+                "train.precision and data.frame_bits can change after training."
             )
         now = _Adjustable(predict=self.predict, train=TrainSettings(precision=self.precision))
         new = apply_overrides(now, overrides)
@@ -113,9 +116,7 @@ class ModelSpec(Lineage):
             + new.predict.problems(self.mirror_axes)
             + new.predict.class_problems(self.classes)
         )
-        plan = self.plan
-        if not new.preprocess.check_scale:
-            plan = plan.model_copy(update={"levels": ()})
+        plan = self.plan.with_checks(new.preprocess)
         changes = {"predict": new.predict, "precision": new.train.precision, "plan": plan}
         bits = new.data.frame_bits or self.classes.frame_bits
         classes = dataclasses.replace(self.classes, frame_bits=bits)

@@ -18,6 +18,8 @@ from raunet_jax.runtime.progress import console
 
 type Fingerprints = Mapping[str, Fingerprint]
 
+_INTENSITIES = ("normalise", "windows", "levels", "skip_padding")
+
 
 def find_parent(config: Config) -> "Parent | None":
     """The model that `train.init_from` names, if it is set."""
@@ -88,13 +90,34 @@ class Parent:
         return dataset
 
     def plan(self, fresh: Plan, training: Sequence[Fingerprint]) -> Plan:
-        """The parent's plan, but for what `preprocess` sets."""
-        return fresh
+        """The parent's plan, but for what `preprocess` sets and what does not suit the new cases.
+
+        Args:
+          fresh: the plan that the `training` cases would have had.
+        """
+        old, settings = self.spec.plan, self.config.preprocess
+        if (old.rank, old.channels) != (fresh.rank, fresh.channels):
+            raise InputError(
+                f"train.init_from: {self} is for {old.kind}s of {old.channels} channel(s), but "
+                f"these cases are {fresh.kind}s of {fresh.channels}. Start from another model."
+            )
+        renewed = [] if old.extent else ["extent"]
+        if (settings.spacing or settings.size) and _grid(fresh) != _grid(old):
+            renewed += ["spacing", "size", "extent"]
+        fitting = np.mean([_passes_check(old, case) for case in training])
+        if settings.normalise and fresh.schemes != old.schemes:
+            renewed += _INTENSITIES
+        elif not _windows_suit(old, training) or (fitting < 0.5 and fresh.schemes != old.schemes):
+            console.print(f"These scans lie outside the CT window of {self}, and get a new scale.")
+            renewed += _INTENSITIES
+        elif fresh.schemes == old.schemes and (fitting < 1 or not old.levels):
+            renewed += ["levels"]
+        plan = old.model_copy(update={key: getattr(fresh, key) for key in renewed})
+        return plan.with_checks(settings)
 
     def patch(self, plan: Plan) -> tuple[int, ...] | None:
         """The parent's patch, if `plan` has the parent's grid."""
-        old = self.spec.plan
-        return self.spec.patch if (plan.spacing, plan.size) == (old.spacing, old.size) else None
+        return self.spec.patch if _grid(plan) == _grid(self.spec.plan) else None
 
     def _extend(self, dataset: Dataset, trained: set[str], validated: set[str]) -> Dataset:
         cases = sorted(dataset.train + dataset.validation, key=lambda case: case.name)
@@ -123,3 +146,24 @@ class Parent:
             f"train.init_from: {self}, or a model that it started from, {use} images of "
             f"these {split} groups, so their scores would flatter: {some(leaked)}. {remedy}."
         ]
+
+
+def _grid(plan: Plan) -> tuple[float, ...] | None:
+    return plan.spacing or plan.size
+
+
+def _passes_check(plan: Plan, case: Fingerprint) -> bool:
+    try:
+        plan.check_scale(case.levels, case.percentiles)
+    except InputError:
+        return False
+    return True
+
+
+def _windows_suit(plan: Plan, cases: Sequence[Fingerprint]) -> bool:
+    """Whether each CT window holds the median of the foreground, as a kidney's does no lung's."""
+    for channel, window in enumerate(plan.windows if plan.rank == 3 else ()):
+        values = np.concatenate([case.foreground[channel] for case in cases])
+        if window and not window.low <= np.median(values) <= window.high:
+            return False
+    return True

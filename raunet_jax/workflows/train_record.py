@@ -34,7 +34,7 @@ def new_record(config: Config, data: CheckedData) -> RunRecord:
 def store_record(run: RunFolder, record: RunRecord, saved: RunRecord | None, done: int) -> None:
     """Puts `record` in the place of `saved`, of a run that has had `done` steps.
 
-    If nothing is left to train, only new `predict` and `scores` settings are stored.
+    If nothing is left to train, only new settings for predicting and scoring are stored.
     """
     if saved and saved.config.predict != record.config.predict:
         run.forget_scores()
@@ -44,7 +44,7 @@ def store_record(run: RunFolder, record: RunRecord, saved: RunRecord | None, don
             run.finished.save(weights.step, weights.arrays)
         run.report_file.unlink(missing_ok=True)
     elif saved and not (saved.unfinished and done == record.steps):
-        sections = {"predict": record.config.predict, "scores": record.config.scores}
+        sections = {key: getattr(record.config, key) for key in ("preprocess", "predict", "scores")}
         record = saved.model_copy(update={"config": saved.config.model_copy(update=sections)})
     if record != saved:
         run.write_record(record)
