@@ -3,6 +3,7 @@
 import re
 
 from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.data.discovery.hidden_words import hidden
 from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD
 from raunet_jax.data.sources.patterns import Pattern
 
@@ -14,21 +15,23 @@ _NEEDLESS_STARS = re.compile(r"\*+(?=\{)|(?<=\})\*+|(?<=\*)\*")
 
 
 def anonymous_patterns(given: PathPatterns) -> PathPatterns:
-    """Keeps only the words for a role, such as `masks`, or for one channel. The rest become `*`.
+    """Keeps only the words for a role, such as `masks`, or for one channel.
 
-    If nothing then tells the patterns apart, none is kept.
+    Other words that tell the patterns apart become checksums, and the rest become `*`.
     """
     if given.labels is None:
         return given
     patterns = [Pattern(text) for text in (*given.images, given.labels)]
     texts = ["/".join(pattern.levels) for pattern in patterns]
-    words = [set(_PIECE.findall(text)) for text in texts[:-1]]
+    pieces = [_PIECE.findall(text) for text in texts]
+    words = [set(each) for each in pieces[:-1]]
     channel_words = set.union(*words) - set.intersection(*words)
 
     def anonymous(found: re.Match[str]) -> str:
         piece = found[0]
-        is_safe = piece in channel_words or piece.startswith("{") or _ROLE.fullmatch(piece)
-        return piece if is_safe else "*"
+        if piece in channel_words or piece.startswith("{") or _ROLE.fullmatch(piece):
+            return piece
+        return "*" if len({each.count(piece) for each in pieces}) == 1 else hidden(piece)
 
     bare = [_NEEDLESS_STARS.sub("", _PIECE.sub(anonymous, text)) for text in texts]
     needs_suffix = len(set(bare)) < len(bare)
@@ -36,6 +39,4 @@ def anonymous_patterns(given: PathPatterns) -> PathPatterns:
         text + (pattern.suffix if needs_suffix else ".*")
         for text, pattern in zip(bare, patterns, strict=True)
     )
-    if len({*images, labels}) < len(patterns):
-        return PathPatterns()
     return PathPatterns(images=tuple(images), labels=labels)

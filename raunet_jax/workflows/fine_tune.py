@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import some

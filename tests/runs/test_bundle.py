@@ -1,12 +1,15 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from raunet_jax import api
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.discovery.find_inputs import find_inputs
 from raunet_jax.runs.anonymise import anonymous_patterns
 from raunet_jax.runs.loading import read_spec
 
@@ -99,6 +102,21 @@ def test_a_bundle_keeps_only_the_words_that_tell_files_apart(images, labels, exp
     assert "lee" not in str(patterns)
 
 
-def test_a_layout_that_only_names_tell_apart_is_left_out():
-    patterns = DataSettings(images="ann/{name}.png", labels="lee/{name}.png").patterns
-    assert dict(anonymous_patterns(patterns)) == {"images": (), "labels": None}
+@pytest.mark.parametrize(
+    ("images", "labels", "files"),
+    [
+        ("{name}.png", "{name}_manual.png", ["a_1", "a_1_manual", "b_2", "c"]),
+        ("ann/{name}.png", "lee/{name}.png", ["ann/a", "ann/b", "lee/a"]),
+        ("lee_{name}.png", "lee_{name}_lee.png", ["lee_a_1", "lee_a_1_lee", "lee_b_2", "lee_c"]),
+    ],
+)
+def test_a_bundle_finds_the_same_inputs_as_its_run(tmp_path, images, labels, files):
+    for name in files:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (4, 4)).save(tmp_path / f"{name}.png")
+    patterns = DataSettings(images=images, labels=labels).patterns
+    anonymous = anonymous_patterns(patterns)
+    assert not re.search("manual|ann|lee", str(anonymous))
+    ours, theirs = (list(find_inputs(tmp_path, each, 3)) for each in (anonymous, patterns))
+    assert ours == theirs
+    assert len(ours) == len(files) - 1
