@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, option in OPTIONAL_OUTPUTS.items():
         parser.add_argument(flag(name), action="store_true", help=option.description)
     parser.add_argument(
-        "--overwrite", action="store_true", help="replace files that predict did not write"
+        "--overwrite",
+        action="store_true",
+        help="replace the outputs of other scans and models, and edited ones",
     )
     options.add_overrides(parser, "predict.mirror=true")
     options.add_hosts(parser)
@@ -30,9 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options.join_hosts(args)
 
+    from raunet_jax.runtime.backend import start_devices
     from raunet_jax.workflows.predict import open_model
 
     model = open_model(*args.model, checkpoint=args.checkpoint, overrides=args.set)
     outputs = {name: getattr(args, name) for name in OPTIONAL_OUTPUTS}
     done = model.segment_files(args.input, args.output, overwrite=args.overwrite, **outputs)
-    print(f"Segmented {done} of {done} inputs into {args.output}")
+    print(f"Segmented {done} of {done} inputs into {args.output}, on {start_devices()}")

@@ -28,7 +28,7 @@ class PredictSettings(Settings):
     """The least fraction of a window that the next one covers too."""
     mirror: bool = False
     """Averages over all flips along the axes of `augment.mirror`."""
-    min_size: NonNegativeFloat | dict[str, NonNegativeFloat] = 0
+    min_size: NonNegativeFloat | dict[str, NonNegativeFloat] = 0.0
     """Connected pieces that are smaller, in cubic millimetres or in pixels, take the class of most
     of their neighbours. One size for every class but background, or a size for each class that
     needs one, as in `{cyst: 50, kidney: 1000}`."""
@@ -49,7 +49,7 @@ class PredictSettings(Settings):
             return tuple(self.min_size.get(name, 0) for name in classes.names)
         return tuple(self.min_size if n in classes.foreground else 0 for n in range(len(classes)))
 
-    def problems(self, mirror_axes: Sequence[int], _: bool = True) -> list[str]:
+    def problems(self, mirror_axes: Sequence[int]) -> list[str]:
         """What of these settings a model cannot do, given its flips in training."""
         if self.mirror and not mirror_axes:
             return ["predict.mirror needs a model trained with axes in augment.mirror"]

@@ -29,6 +29,12 @@ def write_stl(path: epath.PathLike, mesh: Mesh) -> None:
         file.write_bytes(_STL_HEADER + trimesh.exchange.stl.export_stl(surface)[len(_STL_HEADER) :])
 
 
+def is_own_stl(path: epath.Path) -> bool:
+    """Whether a file has the header of `write_stl`, which an editor would replace."""
+    with path.open("rb") as file:
+        return file.read(len(_STL_HEADER)) == _STL_HEADER
+
+
 def write_glb(path: epath.PathLike, structures: Sequence[tuple[str, np.ndarray, Mesh]]) -> None:
     """One node for each `(name, uint8 sRGB colour, mesh)`; there must be at least one.
 

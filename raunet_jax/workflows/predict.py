@@ -1,11 +1,13 @@
 """A trained model as users hold it: from a path or an array to a mask."""
 
 import functools
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import flax.linen as nn
+import jax
 import numpy as np
 from etils import epath
 from numpy.typing import ArrayLike
@@ -16,15 +18,21 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS
 from raunet_jax.data.discovery.find_inputs import find_inputs
+from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.inference.outputs import OPTIONAL_OUTPUTS, flag, writers_of
+from raunet_jax.inference.outputs.output_folder import OutputFolder
 from raunet_jax.inference.outputs.writer import OutputWriter
-from raunet_jax.inference.predict_files import checked_inputs, predict_files
+from raunet_jax.inference.predict_files import predict_files, read_scan
 from raunet_jax.inference.segmenter import Segmentation, Segmenter
-from raunet_jax.io.paths import resolved
+from raunet_jax.inference.windowed_network import WindowedNetwork
+from raunet_jax.io.paths import resolved, user_path
 from raunet_jax.ops.compiler import cache_compilations
 from raunet_jax.runs.loading import load_network, read_spec
+from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import Which
+from raunet_jax.runtime.backend import start_devices
 from raunet_jax.runtime.hosts import gather, map_across_hosts
+from raunet_jax.runtime.progress import console
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Model:
 
     segmenter: Segmenter
     patterns: PathPatterns
+    _colours: Mapping[str, str]
+    _digest: Callable[[], str]
 
     @property
     def classes(self) -> ClassTable:
@@ -59,8 +69,8 @@ class Model:
         if not isinstance(parts[0], str | os.PathLike):
             scan = io.array_as_scan(np.asarray(image), affine, rank, channels)
         elif affine is None:
-            paths = [epath.Path(part).expanduser() for part in parts]
-            scan = io.read_image(paths, channels=channels)
+            paths = [user_path(part) for part in parts]
+            scan = read_scan(paths, self.segmenter)
         else:
             raise InputError("affine is for arrays: a file has its own.")
         try:
@@ -81,19 +91,25 @@ class Model:
         Args:
           source: a file, a DICOM folder, or a tree of folders.
           output: the folder for the masks.
-          overwrite: replace files that `predict` did not write for the same input.
+          overwrite: replace what is not an untouched output for the same content and model.
           outputs: what to write beside each mask, by the name of `predict`'s option, as in
             `probabilities=True` or `planning=True`.
 
         Raises:
           InputError: listing the inputs that failed, after all others are written.
         """
-        target, writers = resolved(output), self._writers(outputs)
-        found = find_inputs(source, self.patterns, self.segmenter.channels)
-        inputs = checked_inputs(found, target, overwrite=overwrite)
+        writers, passed = self._writers(outputs), PassedOver()
+        folder = OutputFolder(resolved(output), self._digest(), overwrite=overwrite)
+        channels = self.segmenter.channels
+        inputs = find_inputs(
+            source, self.patterns, channels, passed=passed, is_output=folder.is_output
+        )
+        for line in passed.lines():
+            console.print(line)
+        folder.admit(inputs)
         gather(None)  # No host writes until all have listed the inputs.
         write = functools.partial(
-            predict_files, self.segmenter, output=target, writers=writers, overwrite=overwrite
+            predict_files, self.segmenter, folder=folder, writers=writers, colours=self._colours
         )
         if problems := [problem for problem in map_across_hosts(write, inputs) if problem]:
             done = f"Segmented {len(inputs) - len(problems)} of {len(inputs)} inputs into {output}"
@@ -127,8 +143,10 @@ def open_model(
       overrides: settings of the `predict` section, such as `predict.mirror=true`.
       network: your own, if it was trained with one.
     """
+    start_devices()
     cache_compilations()
-    specs = [read_spec(folder).adjusted(overrides) for folder in folders]
+    stored = [read_spec(folder, checkpoint) for folder in folders]
+    specs = [spec.adjusted(overrides) for spec in stored]
     tasks = [(spec.classes, spec.plan.rank, spec.plan.channels) for spec in specs]
     networks = []
     for folder, spec, task in zip(folders, specs, tasks, strict=True):
@@ -137,4 +155,17 @@ def open_model(
                 f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
             )
         networks.append(load_network(folder, spec, checkpoint, network))
-    return Model(specs[0].predictor(*networks), specs[0].patterns)
+    digest = functools.cache(functools.partial(_model_digest, stored, networks))
+    return Model(specs[0].predictor(*networks), specs[0].patterns, specs[0].predict.colours, digest)
+
+
+def _model_digest(specs: Sequence[ModelSpec], networks: Sequence[WindowedNetwork]) -> str:
+    """A hash of the weights, plans and classes. A run and its bundle have the same one."""
+    digests = []
+    for spec, network in zip(specs, networks, strict=True):
+        plan = spec.plan.model_dump_json(exclude_defaults=True)
+        digest = hashlib.sha256(ascii((plan, spec.classes.names, spec.classes.values)).encode())
+        for weights in jax.device_get(jax.tree.leaves(network.forward)):
+            digest.update(weights.tobytes())
+        digests.append(digest.digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]

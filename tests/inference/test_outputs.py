@@ -1,8 +1,6 @@
-import contextlib
 import csv
 import itertools
 import json
-from unittest import mock
 
 import nibabel
 import numpy as np
@@ -75,23 +73,16 @@ def table(*names):
     return ClassTable(("background", *names), tuple((n,) for n in range(len(names) + 1)))
 
 
-def write(folder, labels, classes, affine=AFFINES["plain"]):
+def write(folder, labels, classes, affine=AFFINES["plain"], colours=()):
     """The files that were written, each of which must appear inside `writing`."""
-    base, written = epath.Path(folder) / "case.1.2", []
-
-    @contextlib.contextmanager
-    def writing(path, source):
-        assert not path.exists()
-        yield path
-        assert path.exists()
-        written.append(path)
-
+    base = epath.Path(folder) / "case.1.2"
     result = Segmentation(labels.astype(np.uint8), None, Geometry(labels.shape, affine), classes)
-    destination, declared = Destination(base, (base,), mock.Mock(writing=writing)), set()
+    destination, declared = Destination(base, (base,), dict(colours)), set()
     for writer in writers_of(["planning"]):
         writer.write(result, destination)
         declared.update(map(destination.path, writer.endings(result)))
-    assert set(base.parent.iterdir()) == set(written) <= declared
+    written = set(map(destination.path, destination.written()))
+    assert set(base.parent.iterdir()) == written <= declared
     return {path.name.removeprefix("case.1.2."): str(path) for path in written}
 
 
@@ -165,7 +156,9 @@ def test_a_kits_kidney(real_data):
 @pytest.mark.parametrize("name", ["oblique", "left-handed", "tilted gantry"])
 def test_the_files_agree_with_each_other_in_the_patient(tmp_path, name):
     labels, affine = BALL * (1 + 2 * (GRID[..., 0] > 13)), AFFINES[name]
-    files = write(tmp_path, labels, table("kidney", "cyst", "tumour"), affine)
+    files = write(
+        tmp_path, labels, table("kidney", "cyst", "tumour"), affine, {"tumour": "#3278ff"}
+    )
     assert set(files) == {"seg.nrrd", "volumes.csv", "glb", "kidney.stl", "tumour.stl"}
 
     image = sitk.ReadImage(files["seg.nrrd"])
@@ -177,7 +170,10 @@ def test_the_files_agree_with_each_other_in_the_patient(tmp_path, name):
     scene = trimesh.load(files["glb"])
     assert set(scene.graph.nodes_geometry) == {"kidney", "tumour"}
 
-    for number, structure, colour in [(1, "kidney", (40, 200, 90)), (3, "tumour", (50, 120, 255))]:
+    for number, structure, colour in [
+        (1, "kidney", (205, 145, 110)),
+        (3, "tumour", (50, 120, 255)),
+    ]:
         voxels = np.argwhere(labels == number)
         lps = image.TransformContinuousIndexToPhysicalPoint(voxels.mean(0).tolist())
         np.testing.assert_allclose(lps, apply_affine(affine, voxels.mean(0)) * (-1, -1, 1))

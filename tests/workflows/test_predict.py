@@ -188,6 +188,7 @@ def test_a_video_gives_each_frames_mask_and_an_overlay(raunet, frames):
                 "frame": str(number),
                 "present": "instrument" * bool(area),
                 "instrument": str(area),
+                "time_seconds": str(round(number / 30, 6)),
             }
 
 

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 
+from etils import epath
+
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.inference.meshing import smooth_mesh
-from raunet_jax.inference.outputs.writer import Destination, OutputWriter
+from raunet_jax.inference.outputs.writer import Destination, OutputWriter, with_ending
 from raunet_jax.inference.segmenter import Segmentation
-from raunet_jax.io.mesh_files import write_glb, write_stl
+from raunet_jax.io.mesh_files import is_own_stl, write_glb, write_stl
 from raunet_jax.ops.run_lengths import tally
 from raunet_jax.overlay import class_colours
 
@@ -23,9 +25,17 @@ class MeshWriter(OutputWriter):
     def endings(self, result: Segmentation) -> list[str]:
         return [_GLB, *_stl_endings(result.classes)]
 
+    def earlier_endings(self, result: Segmentation, base: epath.Path) -> list[str]:
+        endings = self.endings(result)
+        if with_ending(base, _GLB).exists():
+            pattern = re.compile(re.escape(base.name) + r"(\.[\w-]+\.stl)")
+            matches = ((pattern.fullmatch(path.name), path) for path in base.parent.iterdir())
+            endings += [match[1] for match, path in matches if match and is_own_stl(path)]
+        return endings
+
     def write(self, result: Segmentation, destination: Destination) -> None:
         classes, (voxels, _) = result.classes, tally(result.labels)
-        colours, structures = class_colours(classes), []
+        colours, structures = class_colours(classes, destination.colours), []
         for number, ending in zip(classes.foreground, _stl_endings(classes), strict=True):
             if voxels[number]:
                 mesh = smooth_mesh(result.labels == number, result.geometry)

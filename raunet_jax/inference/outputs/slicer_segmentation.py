@@ -22,8 +22,9 @@ class SlicerWriter(OutputWriter):
         return [".seg.nrrd"]
 
     def write(self, result: Segmentation, destination: Destination) -> None:
+        colours = class_colours(result.classes, destination.colours)
         with destination.writing(*self.endings(result)) as path:
-            _write_segments(path, result.labels, result.geometry, result.classes)
+            _write_segments(path, result.labels, result.geometry, result.classes, colours)
 
 
 def _write_segments(
@@ -31,6 +32,7 @@ def _write_segments(
     labels: np.ndarray,
     geometry: Geometry,
     classes: ClassTable,
+    colours: np.ndarray,
 ) -> None:
     """Writes class numbers `[*shape]` as a `.seg.nrrd` of one layer on the whole grid.
 
@@ -40,7 +42,6 @@ def _write_segments(
 
     if geometry.affine is None or labels.shape != geometry.shape:
         raise ValueError(f"labels must be a volume on {geometry}, not of shape {labels.shape}.")
-    colours = class_colours(classes)
     values = {number: value for value, number in enumerate(classes.foreground, 1)}
     codes = remap(labels, {0: 0, IGNORE: 0} | values, np.uint8)
     lps = geometry.affine[:3] * [[-1], [-1], [1]]

@@ -1,42 +1,59 @@
 """What every output format provides, and what it is given."""
 
 import abc
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+import contextlib
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from etils import epath
 
-from raunet_jax.inference.outputs.ledger import Ledger
 from raunet_jax.inference.segmenter import Segmentation
+
+
+def with_ending(base: epath.Path, ending: str) -> epath.Path:
+    """The output of `base` that has this ending, such as `.volumes.csv` or `/000000.png`."""
+    return epath.Path(f"{base}{ending}")
+
+
+def file_digest(path: epath.Path) -> str:
+    """A hash of a file's bytes."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**18):
+            digest.update(block)
+    return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Destination:
-    """Where the outputs of one scan go.
+    """Where the outputs of one scan are written. They go to the output folder once all are there.
 
     Attributes:
-      base: the output folder and the scan's name. Each file adds its ending to that.
+      base: a local path, to which each file adds its ending.
       sources: the files or DICOM folders that the scan was read from, one for each channel.
+      colours: `predict.colours`.
     """
 
     base: epath.Path
     sources: tuple[epath.Path, ...]
-    ledger: Ledger
+    colours: Mapping[str, str] = field(default_factory=dict)
+    _digests: dict[str, str] = field(default_factory=dict)
 
     def path(self, ending: str) -> epath.Path:
         """The output with this ending, such as `.volumes.csv`."""
-        return self.base.parent / (self.base.name + ending)
+        return with_ending(self.base, ending)
 
-    def writing(self, ending: str) -> AbstractContextManager[epath.Path]:
-        """Gives `path` to a block that writes it, unless that would lose someone's file."""
-        return self.ledger.writing(self.path(ending), self.sources[0])
+    @contextlib.contextmanager
+    def writing(self, ending: str) -> Iterator[epath.Path]:
+        """Gives `path` to a block that writes it. Only such files become outputs."""
+        yield (path := self.path(ending))
+        self._digests[str(path)] = file_digest(path)
 
-    def remove_earlier(self, ending: str) -> None:
-        """Removes what `predict` wrote there before, unless it has been edited since."""
-        path, source = self.path(ending), None if self.ledger.overwrite else self.sources[0]
-        if self.ledger.wrote(path, source):
-            path.unlink()
+    def written(self) -> dict[str, str]:
+        """The hash of each file that has been written, by its ending."""
+        return {p.removeprefix(str(self.base)): self._digests[p] for p in sorted(self._digests)}
 
 
 class OutputWriter(abc.ABC):
@@ -51,7 +68,11 @@ class OutputWriter(abc.ABC):
 
     @abc.abstractmethod
     def endings(self, result: Segmentation) -> list[str]:
-        """Of all files that `write` may make. Earlier ones go when their mask is replaced."""
+        """Of all files that `write` may make."""
+
+    def earlier_endings(self, result: Segmentation, base: epath.Path) -> list[str]:
+        """Of the files that it may have made at `base`, for this model or another."""
+        return self.endings(result)
 
     @abc.abstractmethod
     def write(self, result: Segmentation, destination: Destination) -> None:

@@ -1,0 +1,235 @@
+"""Replacing an input's outputs together or not at all, without losing anyone's file."""
+
+import contextlib
+import os
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from etils import epath
+
+from raunet_jax.core.errors import InputError
+from raunet_jax.data.discovery.find_inputs import Input
+from raunet_jax.inference.outputs.drafts import draft_folder, locked, move_together
+from raunet_jax.inference.outputs.mask import MASK_ENDINGS
+from raunet_jax.inference.outputs.old_ledger import OldLedger, same_mask
+from raunet_jax.inference.outputs.receipts import (
+    MAIN_ENDINGS,
+    Receipt,
+    ReceiptSearch,
+    receipt_path,
+)
+from raunet_jax.inference.outputs.video_summary import FRAME_ENDING
+from raunet_jax.inference.outputs.writer import Destination, file_digest, with_ending
+from raunet_jax.io.paths import is_remote
+from raunet_jax.runtime.progress import console
+
+Possible = Callable[[epath.Path], Collection[str]]
+"""Gives the endings that earlier outputs may have, from the path that they begin with."""
+
+_SET_ASIDE = ".raunet_replaced"
+_NOT_OURS = "was made or changed by something other than predict"
+
+
+@dataclass
+class _Earlier:
+    """The endings of the files that are there already.
+
+    Attributes:
+      ours: untouched outputs, which are deleted.
+      others: files that are in the way, and are set aside.
+      kept: outputs of the same input and model that were edited and are in nobody's way, with
+        the hashes that they had.
+    """
+
+    ours: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+    kept: dict[str, str] = field(default_factory=dict)
+
+
+class OutputFolder:
+    """Where one model's outputs go.
+
+    Args:
+      model: a hash of the model.
+      overwrite: replace the outputs of other inputs and models, and set other files aside.
+    """
+
+    def __init__(self, path: epath.Path, model: str, *, overwrite: bool = False) -> None:
+        self.path, self._model, self._overwrite = path, model, overwrite
+        self._ledger, self._search = OldLedger(path), ReceiptSearch()
+        self._sources: set[str] = set()
+        self._changing = threading.Lock()
+
+    def is_output(self, path: epath.Path) -> bool:
+        """Whether `path` is an untouched output of `predict`, here or in any other folder."""
+        return self._search.wrote(path) or self._ledger.wrote(path)
+
+    def admit(self, inputs: Sequence[Input]) -> None:
+        """Raises `InputError` for what can be refused before any input is read."""
+        self._sources = {_real(path) for each in inputs for path in each.paths}
+        videos = {each.name: each for each in inputs if each.kind == "video"}
+        for each in inputs:
+            base, ending = self.path / each.name, MAIN_ENDINGS[each.kind]
+            self._check_no_input(main := with_ending(base, ending))
+            folder, _, name = (each.name + ending).rpartition("/")
+            if folder in videos and FRAME_ENDING.fullmatch(f"/{name}"):
+                raise InputError(
+                    f"{each.paths[0]} and a frame of {videos[folder].paths[0]} would share the "
+                    f"output {main}. Rename one, or predict them into separate folders."
+                )
+            if self._overwrite or not main.exists():
+                continue
+            receipt = Receipt.read(receipt_path(base, each.kind))
+            if receipt and receipt.model != self._model:
+                raise _refusal(main, "is the result of another model")
+            if not (receipt or self._ledger):
+                raise _refusal(main, _NOT_OURS)
+
+    def check(self, each: Input, content: str) -> None:
+        """Raises now most of what `replacing` would raise after the work is done."""
+        base = self.path / each.name
+        if not self._overwrite and (receipt := Receipt.read(receipt_path(base, each.kind))):
+            self._by_receipt(base, receipt, content, dict.fromkeys(_masks(receipt.files), ""))
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """`replacing` works inside this."""
+        with contextlib.ExitStack() as stack:
+            with _writing(self.path):
+                self._drafts = stack.enter_context(draft_folder(self.path))
+            yield
+
+    @contextlib.contextmanager
+    def replacing(
+        self, each: Input, content: str, possible: Possible, colours: Mapping[str, str]
+    ) -> Iterator[Destination]:
+        """Gives a block a place to write, and then puts its files in the place of the earlier ones.
+
+        Args:
+          content: a hash of the input.
+          possible: is asked after the block, if earlier outputs have no receipt.
+          colours: see `Destination`.
+        """
+        base, draft = self.path / each.name, self._drafts / uuid.uuid4().hex
+        destination = Destination(draft / "new", each.paths, colours)
+        try:
+            with _writing(base):
+                draft.mkdir()
+                yield destination
+                base.parent.mkdir(parents=True, exist_ok=True)
+                turn = contextlib.nullcontext() if is_remote(base) else self._changing
+                with turn, locked(base.parent):
+                    self._replace(each, content, possible, destination)
+        except InputError as error:
+            raise InputError(str(error).replace(str(destination.base), str(base))) from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _replace(self, each: Input, content: str, possible: Possible, draft: Destination) -> None:
+        base, main, new = self.path / each.name, MAIN_ENDINGS[each.kind], draft.written()
+        path, scratch = receipt_path(base, each.kind), draft.base.parent
+        if receipt := Receipt.read(path):
+            earlier = self._by_receipt(base, receipt, content, new)
+        else:
+            earlier = self._without_receipt(base, possible(base), draft)
+        for ending in earlier.ours + earlier.others:
+            self._check_no_input(with_ending(base, ending))
+        Receipt(content, self._model, earlier.kept | new).write(scratch / "receipt")
+
+        aside = self.path / _SET_ASIDE / f"{time.strftime('%Y-%m-%d_%H%M%S')}_{scratch.name[:6]}"
+        old = {e: with_ending(scratch / "old", e) for e in earlier.ours}
+        old |= {e: with_ending(aside / each.name, e) for e in earlier.others}
+        leaving = {e: (with_ending(base, e), target) for e, target in old.items()}
+        coming = {e: (draft.path(e), with_ending(base, e)) for e in new}
+        # Wherever this is killed, the files that are there are of one result, its receipt is with
+        # them, and the main one is there only if all are.
+        move_together(
+            [leaving.pop(main)] if main in leaving else [],
+            list(leaving.values()),
+            [(path, scratch / "old receipt")] if path.exists() else [],
+            [(scratch / "receipt", path)],
+            [move for ending, move in coming.items() if ending != main],
+            [coming[main]],
+        )
+        if earlier.others:
+            console.print(f"Files of {base} that predict cannot make again are now in {aside}.")
+
+    def _by_receipt(
+        self, base: epath.Path, receipt: Receipt, content: str, new: Mapping[str, str]
+    ) -> _Earlier:
+        earlier, same = _Earlier(), (receipt.content, receipt.model) == (content, self._model)
+        for ending in {**receipt.files, **new}:
+            if not (path := with_ending(base, ending)).exists():
+                continue
+            if not (same or self._overwrite) and ending in receipt.files:
+                other = "input" if receipt.content != content else "model"
+                raise _refusal(path, f"is the result of another {other}")
+            if _holds(path, receipt.files.get(ending), new.get(ending)):
+                earlier.ours.append(ending)
+            elif same and ending not in new:
+                earlier.kept[ending] = receipt.files[ending]
+            elif self._overwrite:
+                earlier.others.append(ending)
+            else:
+                raise _refusal(path, _NOT_OURS)
+        return earlier
+
+    def _without_receipt(
+        self, base: epath.Path, possible: Collection[str], draft: Destination
+    ) -> _Earlier:
+        """An earlier release's outputs are of this input and model if their masks are the same."""
+        earlier, new = _Earlier(), draft.written()
+        paths = {e: path for e in [*new, *possible] if (path := with_ending(base, e)).exists()}
+        masks = _masks(paths)
+        differing = [
+            ending
+            for ending in masks
+            if not (self._ledger and ending in new and same_mask(paths[ending], draft.path(ending)))
+        ]
+        if differing and not self._overwrite:
+            old = self._ledger.wrote(path := paths[differing[0]])
+            raise _refusal(path, "is the result of another input or model" if old else _NOT_OURS)
+        agreeing = set(masks) - set(differing)
+        for ending, path in paths.items():
+            if ending in agreeing or self._ledger.wrote(path) or _holds(path, new.get(ending)):
+                earlier.ours.append(ending)
+            elif self._overwrite and (ending in new or differing):
+                earlier.others.append(ending)
+            elif ending in new:
+                raise _refusal(path, _NOT_OURS)
+        return earlier
+
+    def _check_no_input(self, output: epath.Path) -> None:
+        if _real(output) in self._sources:
+            raise InputError(f"The output {output} is one of the inputs. Choose another --output.")
+
+
+def _masks(endings: Collection[str]) -> list[str]:
+    return [e for e in endings if e in MASK_ENDINGS.values() or FRAME_ENDING.fullmatch(e)]
+
+
+def _holds(path: epath.Path, *digests: str | None) -> bool:
+    """Whether a file has one of these hashes, or is empty, as a loss of power can leave it."""
+    return not path.is_dir() and (file_digest(path) in digests or not path.stat().length)
+
+
+def _real(path: epath.Path) -> str:
+    return str(path) if is_remote(path) else os.path.realpath(path)
+
+
+def _refusal(path: epath.Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} exists, and {cause}. Choose another --output, or replace it with --overwrite."
+    )
+
+
+@contextlib.contextmanager
+def _writing(path: epath.Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}).") from error
