@@ -1,4 +1,4 @@
-"""Reads every case of a config, lists all problems, and shows the data and the plan."""
+"""Reads every case, lists all problems, shows the plan, and fetches any pretrained weights."""
 
 import argparse
 from pathlib import Path
@@ -18,12 +18,16 @@ def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, args.set)
 
     import rich
+    from rich.filesize import decimal
 
     from raunet_jax.cli.data_overview import overview
-    from raunet_jax.workflows.check import check_data, save_sheet
+    from raunet_jax.workflows.check import check_cache, check_data, save_sheet
 
     data = check_data(config, test=True)
     rich.print(overview(data))
+    print(f"cache: {decimal(check_cache(config, data))} in {data.cache}")
     sheet = args.sheet or f"{Path(args.config).stem}.check.png"
     save_sheet(data, sheet)
+    if not config.train.init_from:
+        config.model.fetch_weights()  # The machine that trains may be offline.
     print(f"No problems. See that the labels lie on the images in {sheet}")

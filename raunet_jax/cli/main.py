@@ -6,6 +6,7 @@ JAX only inside `run`, so that `--help` and a mistake in a config answer at once
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -15,12 +16,15 @@ from raunet_jax.cli.exit_status import execute
 _DESCRIPTION = "Segments surgical video and CT with RAUNet and the residual-graph U-Net."
 COMMANDS = (
     *("demo", "init", "check", "train", "predict"),
-    *("evaluate", "compare", "export", "convert", "shard"),
+    *("evaluate", "compare", "export", "convert", "shard", "cache"),
 )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command that `argv` names, and returns its exit status."""
+    for stream in (sys.stdout, sys.stderr):  # A file's name need not be valid in their encoding.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="raunet", description=_DESCRIPTION)
     installed = [each.version for each in metadata.distributions(name="raunet-jax")]
     parser.add_argument("--version", action="version", version=next(iter(installed), "unknown"))

@@ -4,8 +4,9 @@ import hashlib
 import zlib
 
 import numpy as np
+from PIL import Image
 
-from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.core.geometry import Geometry, Scan, slice_shape
 from raunet_jax.ops.resample import slabs_of
 
 
@@ -38,6 +39,34 @@ def case_checksum(scan: Scan, labels: np.ndarray) -> int:
         checksum = zlib.crc32(np.ascontiguousarray(pixels, np.float32).data, checksum)
         checksum = zlib.crc32(np.ascontiguousarray(marks).data, checksum)
     return checksum
+
+
+def frame_sketch(frame: np.ndarray) -> str:
+    """What survives lossy compression, as two grids of 16x16 signed bytes, in hexadecimal.
+
+    The first has the mean grey of each cell. The second has the grain there: the contrast between
+    the diagonals of 8x8 pixels. A frame that is too small has no sketch.
+    """
+    if min(frame.shape[:2]) < 32 or frame.shape[-1] < 3:
+        return ""
+    grey = Image.fromarray(np.ascontiguousarray(frame[..., :3], np.uint8)).convert("L")
+    shades = np.asarray(grey.resize((16, 16), Image.Resampling.BOX), int) - 128
+    rows, columns = (np.linspace(0, n - 8, 16, dtype=int)[:, None] for n in frame.shape[:2])
+    patches = np.asarray(grey)[(rows + np.arange(8))[..., None, None], columns + np.arange(8)]
+    signs = np.repeat([1, -1], 4)
+    grain = np.einsum("aibj,i,j->ab", patches, signs, signs).clip(-127, 127)
+    return np.array([shades, grain], np.int8).tobytes().hex()
+
+
+def oriented_crcs(scan: Scan, labels: np.ndarray) -> tuple[int, int]:
+    """CRC-32s of the image and the labels. They see the flips to which the hashes are blind."""
+    of_image = of_labels = 0
+    grid, shape = scan.geometry, slice_shape(scan.geometry.canonical().shape)
+    for pixels in slabs_of(grid.to_slices(scan.array), shape):
+        of_image = zlib.crc32(_bits(pixels).data, of_image)
+    for marks in slabs_of(grid.to_slices(labels), shape):
+        of_labels = zlib.crc32(np.ascontiguousarray(marks).data, of_labels)
+    return of_image, of_labels
 
 
 def _bits(pixels: np.ndarray) -> np.ndarray:

@@ -10,11 +10,17 @@ from pydantic import BaseModel, ValidationError
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan, slice_shape
-from raunet_jax.data.cache import entry_key
+from raunet_jax.data.cache import entry_key, private_output
 from raunet_jax.data.case import Case, Dataset
-from raunet_jax.data.content import case_checksum, image_hash, labels_hash
+from raunet_jax.data.content import (
+    case_checksum,
+    frame_sketch,
+    image_hash,
+    labels_hash,
+    oriented_crcs,
+)
+from raunet_jax.data.flips import Position, class_positions
 from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
-from raunet_jax.io.staging import local_output
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.runtime.hosts import map_across_hosts
 from raunet_jax.runtime.threads import map_cases
@@ -34,6 +40,10 @@ class Fingerprint(BaseModel):
       checksum: of the grid, the pixels and the labels, whatever files they came from.
       image_hash: of the pixels alone; see `content.image_hash`.
       labels_hash: of the class numbers alone, unless they are all the same.
+      oriented: `oriented_crcs`.
+      sketch: of a frame, `frame_sketch`.
+      blank: whether the image has one colour or value all over.
+      positions: where each class that it holds lies.
     """
 
     shape: tuple[int, ...]
@@ -45,31 +55,37 @@ class Fingerprint(BaseModel):
     checksum: int
     image_hash: str
     labels_hash: str | None
+    oriented: tuple[int, int]
+    sketch: str
+    blank: bool
+    positions: dict[int, Position]
 
 
 def fingerprint_cases(
-    dataset: Dataset, cases: Sequence[Case], cache: Path
+    dataset: Dataset, cases: Sequence[Case], cache: Path, optional: Sequence[Case] = ()
 ) -> dict[str, Fingerprint]:
-    """The fingerprint of each of `cases`, by name.
+    """The fingerprint of each of `cases`, and of those `optional` cases that can be read, by name.
 
     Raises:
-      InputError: listing every problem of the data set and of these cases.
+      InputError: listing every problem of the data set and of `cases`.
     """
 
     def attempt(case: Case) -> dict | str:
         try:
-            return _cached_fingerprint(case, dataset.classes, cache).model_dump()
+            return cached_fingerprint(case, dataset.classes, cache).model_dump(mode="json")
         except InputError as error:
             return str(error)
 
-    results = map_across_hosts(lambda part: map_cases(attempt, part, "Checking cases"), cases)
+    every = [*cases, *optional]
+    results = map_across_hosts(lambda part: map_cases(attempt, part, "Checking cases"), every)
     fingerprints = {
         case.name: Fingerprint.model_validate(result)
-        for case, result in zip(cases, results, strict=True)
+        for case, result in zip(every, results, strict=True)
         if not isinstance(result, str)
     }
-    faults = [result for result in results if isinstance(result, str)]
-    raise_problems([*dataset.problems, *faults, *_misfits(fingerprints)])
+    faults = [result for result in results[: len(cases)] if isinstance(result, str)]
+    needed = {case.name: fingerprints[case.name] for case in cases if case.name in fingerprints}
+    raise_problems([*dataset.problems, *faults, *_misfits(needed)])
     return fingerprints
 
 
@@ -86,13 +102,14 @@ def _misfits(fingerprints: dict[str, Fingerprint]) -> list[str]:
     ]
 
 
-def _cached_fingerprint(case: Case, classes: ClassTable, cache: Path) -> Fingerprint:
-    path = cache / f"{entry_key(case, classes)}.json"
+def cached_fingerprint(case: Case, classes: ClassTable, cache: Path) -> Fingerprint:
+    """The fingerprint of the case's files as they are now."""
+    path = cache / f"{entry_key(case.stamp(), classes)}.json"
     try:
         return Fingerprint.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
         fingerprint = take_fingerprint(*case.read(classes), classes)
-    with local_output(path) as draft:
+    with private_output(path) as draft:
         draft.write_text(fingerprint.model_dump_json())
     return fingerprint
 
@@ -115,6 +132,10 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         checksum=case_checksum(scan, labels),
         image_hash=image_hash(scan),
         labels_hash=labels_hash(labels, scan.geometry),
+        oriented=oriented_crcs(scan, labels),
+        sketch=frame_sketch(image) if grid.is_frame else "",
+        blank=all(np.ptp(image[..., c]) == 0 for c in range(image.shape[-1])),
+        positions=class_positions(marks, image),
     )
 
 

@@ -1,6 +1,6 @@
 """A config's data, found, checked and planned: what `check` shows, and what `train` starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +11,20 @@ from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan
 from raunet_jax.data.cache import cache_folder
+from raunet_jax.data.cache_space import check_space
 from raunet_jax.data.case import Dataset
 from raunet_jax.data.dataset import find_dataset
+from raunet_jax.data.duplicates import duplicate_problems
 from raunet_jax.data.fingerprint import Fingerprint, fingerprint_cases
+from raunet_jax.data.flips import flip_problems
 from raunet_jax.data.plan import Plan, make_plan
+from raunet_jax.data.prepare import Recipe
 from raunet_jax.data.sampling import default_patch
+from raunet_jax.io.paths import user_path
 from raunet_jax.io.staging import local_output
 from raunet_jax.models.network_settings import MODELS
 from raunet_jax.overlay import overlay_sheet
+from raunet_jax.runs.run_record import RunRecord
 
 _SHOWN = 12
 
@@ -34,31 +40,51 @@ class CheckedData:
     cache: Path
 
 
-def check_data(config: Config, *, test: bool = False) -> CheckedData:
-    """Reads the training and validation cases, and with `test` the others too.
+def check_data(
+    config: Config, *, test: bool = False, begun: RunRecord | None = None
+) -> CheckedData:
+    """Reads the cases, plans their preprocessing, and finds what would spoil a run.
+
+    Args:
+      test: whether the test cases must be sound too. Otherwise they are only searched for copies
+        of other cases.
+      begun: the run that is being resumed. It keeps its split and plan, and is not judged again.
 
     Raises:
       InputError: listing every problem.
     """
-    dataset, cache = find_dataset(config.data), cache_folder(config.data.cache)
+    dataset = find_dataset(config.data, begun.split if begun else None)
+    cache = cache_folder(config.data.cache)
     cases = dataset.train + dataset.validation + (dataset.test if test else ())
-    fingerprints = fingerprint_cases(dataset, cases, cache)
+    every = fingerprint_cases(dataset, cases, cache, () if test or begun else dataset.test)
+    fingerprints = {case.name: every[case.name] for case in cases}
     training = [fingerprints[case.name] for case in dataset.train]
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
     config.scores.structures(dataset.classes)
-    plan = make_plan(training, config.preprocess, dataset.modalities, config.model.input_scale)
-    problems = _rank_problems(config, plan)
-    for name, fingerprint in fingerprints.items():
-        try:
-            plan.check_extent(fingerprint.shape, fingerprint.spacing)
-            plan.shape(fingerprint.shape, fingerprint.spacing)
-            plan.check_scale(fingerprint.levels, fingerprint.percentiles)
-        except InputError as error:
-            problems.append(f"{name}: {error}")
+    plan = begun.plan if begun else _plan(config, dataset, fingerprints)
+    problems = _rank_problems(config, plan) + config.predict.class_problems(dataset.classes)
+    if not begun:
+        positions = [s.positions for s in training]
+        problems += duplicate_problems(dataset, every)
+        problems += flip_problems(config.augment.mirror, positions, dataset.classes)
+        problems += _unit_problems(plan, fingerprints)
     raise_problems(problems)
-    patch = config.patches.size or default_patch([plan.shape(s.shape, s.spacing) for s in training])
+    patch = begun.patch if begun else config.patches.size
+    patch = patch or default_patch([plan.shape(s.shape, s.spacing) for s in training])
     return CheckedData(dataset, fingerprints, plan, patch, cache)
+
+
+def check_cache(config: Config, data: CheckedData) -> int:
+    """The bytes that training keeps in the cache.
+
+    Raises:
+      InputError: if the disk has no room for them.
+    """
+    recipe = Recipe(data.dataset.classes, data.plan, config.loss.entropy, data.cache)
+    sizes = recipe.sizes([data.fingerprints[case.name] for case in data.dataset.train])
+    check_space(data.cache, sizes)
+    return sum(sizes.values())
 
 
 def save_sheet(data: CheckedData, path: epath.PathLike) -> None:
@@ -72,8 +98,28 @@ def save_sheet(data: CheckedData, path: epath.PathLike) -> None:
             scan, labels = cases[i].read(data.dataset.classes)
             yield cases[i].name, scan, {"labels": labels}
 
-    with local_output(epath.Path(path).expanduser()) as draft:
+    with local_output(user_path(path)) as draft:
         overlay_sheet(rows(), data.dataset.classes).save(draft)
+
+
+def _plan(config: Config, dataset: Dataset, fingerprints: Mapping[str, Fingerprint]) -> Plan:
+    """The folds of a cross-validation have one plan, as in nnU-Net, and so share the cache."""
+    cases = dataset.train + (dataset.validation if dataset.is_fold else ())
+    chosen = [fingerprints[name] for name in sorted(case.name for case in cases)]
+    return make_plan(chosen, config.preprocess, dataset.modalities, config.model.input_scale)
+
+
+def _unit_problems(plan: Plan, fingerprints: Mapping[str, Fingerprint]) -> list[str]:
+    """The cases whose spacing or intensities are in other units than the plan's."""
+    problems = []
+    for name, fingerprint in fingerprints.items():
+        try:
+            plan.check_extent(fingerprint.shape, fingerprint.spacing)
+            plan.shape(fingerprint.shape, fingerprint.spacing)
+            plan.check_scale(fingerprint.levels, fingerprint.percentiles)
+        except InputError as error:
+            problems.append(f"{name}: {error}")
+    return problems
 
 
 def _rank_problems(config: Config, plan: Plan) -> list[str]:
