@@ -28,6 +28,6 @@ def run(args: argparse.Namespace) -> None:
     print(f"cache: {decimal(check_cache(config, data))} in {data.cache}")
     sheet = args.sheet or f"{Path(args.config).stem}.check.png"
     save_sheet(data, sheet)
-    if not config.train.init_from:
+    if not data.parent:
         config.model.fetch_weights()  # The machine that trains may be offline.
     print(f"No problems. See that the labels lie on the images in {sheet}")

@@ -25,6 +25,7 @@ from raunet_jax.io.staging import local_output
 from raunet_jax.models.network_settings import MODELS
 from raunet_jax.overlay import overlay_sheet
 from raunet_jax.runs.run_record import RunRecord
+from raunet_jax.workflows.fine_tune import Parent, find_parent
 
 _SHOWN = 12
 
@@ -38,6 +39,7 @@ class CheckedData:
     plan: Plan
     patch: tuple[int, ...]
     cache: Path
+    parent: Parent | None = None
 
 
 def check_data(
@@ -53,16 +55,24 @@ def check_data(
     Raises:
       InputError: listing every problem.
     """
+    parent = None if begun else find_parent(config)
     dataset = find_dataset(config.data, begun.split if begun else None)
     cache = cache_folder(config.data.cache)
     cases = dataset.train + dataset.validation + (dataset.test if test else ())
-    every = fingerprint_cases(dataset, cases, cache, () if test or begun else dataset.test)
+    unused = () if test or begun else dataset.test
+    if parent:
+        every = fingerprint_cases(dataset, cases + unused, cache)
+        dataset = parent.split(dataset, every)
+    else:
+        every = fingerprint_cases(dataset, cases, cache, optional=unused)
     fingerprints = {case.name: every[case.name] for case in cases}
     training = [fingerprints[case.name] for case in dataset.train]
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
     config.scores.structures(dataset.classes)
     plan = begun.plan if begun else _plan(config, dataset, fingerprints)
+    if parent:
+        plan = parent.plan(plan, training)
     problems = _rank_problems(config, plan) + config.predict.class_problems(dataset.classes)
     if not begun:
         positions = [s.positions for s in training]
@@ -70,9 +80,9 @@ def check_data(
         problems += flip_problems(config.augment.mirror, positions, dataset.classes)
         problems += _unit_problems(plan, fingerprints)
     raise_problems(problems)
-    patch = begun.patch if begun else config.patches.size
+    patch = begun.patch if begun else config.patches.size or (parent and parent.patch(plan))
     patch = patch or default_patch([plan.shape(s.shape, s.spacing) for s in training])
-    return CheckedData(dataset, fingerprints, plan, patch, cache)
+    return CheckedData(dataset, fingerprints, plan, patch, cache, parent)
 
 
 def check_cache(config: Config, data: CheckedData) -> int:

@@ -167,7 +167,8 @@ def test_the_cache_grows_with_the_classes_present(tmp_path, draw):
     draw("images/a.png", (10, 200, 90), (32, 32))
     labels = np.array(Image.open(draw("labels/a.png", (0, 149, 70), (32, 32))))
     data = {"root": str(tmp_path), "images": "images/{name}.png", "labels": "labels/{name}.png"}
-    data |= {"classes": {f"c{i}": i for i in range(150)}, "split": {"validation": []}}
+    data |= {"classes": {f"c{i}": i for i in range(150)}, "background": "c0"}
+    data |= {"split": {"validation": []}}
     (case,) = prepare(Config.model_validate({"data": data, "model": {"name": "resunet"}}))
     assert case.classes == (0, 70, 149)
     assert sum(file.path.stat().st_size for file in case.files.values()) < 20_000
