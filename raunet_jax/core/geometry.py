@@ -2,13 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from nibabel import orientations
+from nibabel import Nifti1Header, orientations
 
 KINDS = {2: "frame", 3: "volume"}
 """What a scan of each rank is called."""
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""From the world axes of DICOM and ITK to those of NIfTI and of this package, and back."""
 
 _RAS = orientations.axcodes2ornt("RAS")
 _TIE_BREAK = np.eye(3) + 1e-3 * np.array([[0, 1, 2.3], [-1, 0, 4.9], [-2.3, -4.9, 0]])
@@ -40,10 +43,14 @@ class Geometry:
     Attributes:
       shape: `(height, width)` of a frame, or the three axes of a volume in its file's order.
       affine: for a volume, the 4x4 matrix from voxel indices to RAS millimetres.
+      nifti_header: of the file that a volume came from. Files written on this grid get its forms.
+      exif_turn: the EXIF orientation, from 1 to 8, by which a frame was turned upright.
     """
 
     shape: tuple[int, ...]
     affine: np.ndarray | None = None
+    nifti_header: Nifti1Header | None = field(default=None, repr=False)
+    exif_turn: int = 1
 
     @property
     def rank(self) -> int:
@@ -64,9 +71,15 @@ class Geometry:
 
     def canonical(self) -> "Geometry":
         """The same grid with its axes ordered and flipped to lie closest to R, A and S."""
-        if self.affine is None:
+        return self if self.affine is None else self._turned(_orientation(self.affine))
+
+    def ordered_like(self, other: "Geometry") -> "Geometry":
+        """This grid, which must be canonical, with its axes ordered and flipped as `other`'s."""
+        if other.affine is None:
             return self
-        turn = _orientation(self.affine)
+        return self._turned(orientations.ornt_transform(_RAS, _orientation(other.affine)))
+
+    def _turned(self, turn: np.ndarray) -> "Geometry":
         shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
         return Geometry(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape))
 
