@@ -8,7 +8,7 @@ IGNORE = 255
 """The class number of padding and of ignored pixels, which count in no loss or score."""
 
 LabelValue = int | str
-"""A number, a colour written `#rrggbb`, or the name of a 3D Slicer segment."""
+"""A number, a colour written `#rrggbb`, or the name of a segment or of a listed class."""
 
 DrawnOn = Literal["upright", "stored"]
 """What a mask was drawn on: its picture as the EXIF tag turns it, or the pixels as stored."""
@@ -17,6 +17,17 @@ DrawnOn = Literal["upright", "stored"]
 def is_colour(value: LabelValue) -> bool:
     """Whether a label value is written `#rrggbb`."""
     return isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
+
+
+def grey_level(value: LabelValue) -> int | None:
+    """The level of a grey, be it a number or a colour; `None` for any other value.
+
+    >>> grey_level("#0a0a0a"), grey_level(10), grey_level("#0a0000"), grey_level(300)
+    (10, 10, None, None)
+    """
+    if isinstance(value, int):
+        return value if value in range(256) else None
+    return int(value[1:3], 16) if is_colour(value) and value[1:] == value[1:3] * 3 else None
 
 
 @dataclass(frozen=True)

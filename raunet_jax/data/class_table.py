@@ -29,6 +29,8 @@ def class_table(settings: DataSettings, declared: ClassTable | None) -> ClassTab
         ignore=tuple(ignore),
         background=background is not None,
         segment_order=settings.segment_order or declared.segment_order,
+        masks_drawn_on=settings.masks_drawn_on,
+        frame_bits=settings.frame_bits,
     )
 
 

@@ -7,9 +7,11 @@ from raunet_jax.io.images import read_image
 from raunet_jax.io.label_mapping import to_classes
 from raunet_jax.io.label_values import LabelValues, array_values
 from raunet_jax.io.labels import classes_on_grid, decode_values, read_labels, read_values
+from raunet_jax.io.nifti_forms import as_itk_places
 from raunet_jax.io.paths import is_clutter, kind, stamp, stem
 from raunet_jax.io.probabilities import (
     probabilities_ending,
+    read_class_probabilities,
     read_probabilities,
     write_probabilities,
 )
@@ -23,12 +25,14 @@ __all__ = [
     "VideoWriter",
     "array_as_scan",
     "array_values",
+    "as_itk_places",
     "classes_on_grid",
     "decode_frame",
     "decode_values",
     "is_clutter",
     "kind",
     "probabilities_ending",
+    "read_class_probabilities",
     "read_image",
     "read_labels",
     "read_probabilities",

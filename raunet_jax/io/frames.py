@@ -1,13 +1,15 @@
 """PNG, JPEG, TIFF and BMP, through Pillow.
 
 Every file, picture or mask, is turned upright by its own EXIF orientation, as a viewer shows it.
-Masks are written upright and carry no such tag.
+Masks are written upright and carry no such tag, only a note of their picture's.
 """
 
 import io
+from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps
+from etils import epath
+from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
@@ -15,38 +17,82 @@ from raunet_jax.io.bit_depth import to_eight_bits
 from raunet_jax.io.checks import decoding
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+_TURN_NOTE = "Picture orientation"
+_TURNS = {  # For each EXIF orientation: a transposition or none, and then flips.
+    1: (False, ()), 2: (False, (1,)), 3: (False, (0, 1)), 4: (False, (0,)),
+    5: (True, ()), 6: (True, (1,)), 7: (True, (0, 1)), 8: (True, (0,)),
+}  # fmt: skip
 
 
 def decode_frame(data: bytes, name: str, bits: int | None = None) -> Scan:
-    """An encoded picture as uint8 RGB. Alpha is dropped, and 16 bits are scaled by 255/65535."""
+    """An encoded picture as uint8 RGB. Alpha is dropped.
+
+    Args:
+      bits: how many bits of a 16-bit picture are in use. Unset: judged from its values.
+    """
     with decoding(name):
-        image = _upright(_open(data, name))
+        image = _open(data, name)
         if image.mode in ("I", "F"):
             raise InputError(
                 f"{name}: has signed, 32-bit or floating-point pixels, whose range is unknown. "
                 "Save it with 8 or 16 unsigned bits."
             )
-        if image.mode.startswith("I;16"):
-            image = Image.fromarray(to_eight_bits(np.asarray(image), name, bits))
-        image.info.pop("transparency", None)
-        array = np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    return Scan(array, Geometry(array.shape[:2]))
+        if _has_deep_channels(image):
+            turn = _turn_of(image)
+            array = to_eight_bits(turned_upright(_deep_rgb(data, image), turn), name, bits)
+        else:
+            turn = _turn_upright(image)
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray(to_eight_bits(np.asarray(image), name, bits))
+            image.info.pop("transparency", None)
+            array = np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    return Scan(array, Geometry(array.shape[:2], exif_turn=turn))
 
 
-def decode_mask(data: bytes, name: str) -> tuple[np.ndarray, list[int]]:
-    """An encoded mask's pixels as stored, and its flat RGB palette, if it has one."""
+def decode_mask(data: bytes, name: str) -> tuple[np.ndarray, Geometry, list[int]]:
+    """An encoded mask's upright pixels, its grid, and its flat RGB palette, if it has one."""
     with decoding(name):
-        file = _open(data, name)
-        if len(file.getbands()) > 1 and ";16" in str(file.tile):
+        image = _open(data, name)
+        if _has_deep_channels(image):
             raise InputError(
-                f"{name}: has several channels of 16 bits, of which only the upper 8 can be read. "
-                "Save it as 16-bit grey or as 8-bit RGB."
+                f"{name}: has several channels of 16 bits, which hold no class numbers or 8-bit "
+                "colours. Save it as 16-bit grey or as 8-bit RGB."
             )
-        image = _upright(file)
+        turn = _turn_upright(image)
+        if turn == 1 and (noted := int(image.info.get(_TURN_NOTE, 1))) in _TURNS:
+            turn = noted
         if image.mode in ("CMYK", "YCbCr"):
             image = image.convert("RGB")
         pixels = np.asarray(image.convert("L")) // 255 if image.mode == "1" else np.asarray(image)
-        return pixels, image.getpalette() or []
+        return pixels, Geometry(pixels.shape[:2], exif_turn=turn), image.getpalette() or []
+
+
+def read_palette(path: epath.PathLike) -> bytes:
+    """A picture's palette as its header has it, or nothing. Pixels are not decoded."""
+    with decoding(str(path)), epath.Path(path).open("rb") as stream:
+        image = Image.open(stream, formats=_FORMATS)
+        return bytes(image.palette.palette) if image.palette else b""
+
+
+def write_mask_picture(file: Path, values: np.ndarray, exif_turn: int) -> None:
+    """Writes an upright PNG. The note lets `evaluate` turn a truth as training would."""
+    notes = PngImagePlugin.PngInfo()
+    if exif_turn != 1:
+        notes.add_text(_TURN_NOTE, str(exif_turn))
+    Image.fromarray(values).save(file, pnginfo=notes)
+
+
+def turned_upright(stored: np.ndarray, exif_turn: int) -> np.ndarray:
+    """A view of a picture's pixels as a viewer shows them."""
+    transposed, flips = _TURNS[exif_turn]
+    return np.flip(stored.swapaxes(0, 1) if transposed else stored, flips)
+
+
+def as_stored(upright: np.ndarray, exif_turn: int) -> np.ndarray:
+    """The inverse of `turned_upright`."""
+    transposed, flips = _TURNS[exif_turn]
+    flipped = np.flip(upright, flips)
+    return flipped.swapaxes(0, 1) if transposed else flipped
 
 
 def _open(data: bytes, name: str) -> ImageFile.ImageFile:
@@ -64,6 +110,31 @@ def _open(data: bytes, name: str) -> ImageFile.ImageFile:
     return image
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _turn_of(image: Image.Image) -> int:
+    turn = image.getexif().get(ExifTags.Base.Orientation)
+    return int(turn) if turn in _TURNS else 1
+
+
+def _turn_upright(image: Image.Image) -> int:
+    """Turns `image` in place. The tag is read first, since Pillow drops it on loading a TIFF."""
+    turn = _turn_of(image)
     ImageOps.exif_transpose(image, in_place=True)
-    return image
+    return turn
+
+
+def _has_deep_channels(image: Image.Image) -> bool:
+    """Whether it has several channels of 16 bits, of which Pillow reads only the upper 8."""
+    if len(image.getbands()) == 1:
+        return False
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return 16 in image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
+    return isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile)
+
+
+def _deep_rgb(data: bytes, image: Image.Image) -> np.ndarray:
+    """uint16 `[height, width, 3]` as stored, through FFmpeg."""
+    import av
+
+    decoder = av.VideoCodecContext.create(str(image.format).lower(), "r")
+    (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
+    return frame.to_ndarray(format="rgba64le")[..., :3]

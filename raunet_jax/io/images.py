@@ -44,11 +44,16 @@ def read_image(
 def reorder(array: np.ndarray, own: Geometry, like: Geometry, name: str, other: str) -> np.ndarray:
     """A view of `array`, from the file `name`, in the axis order of `like`, the grid of `other`."""
     if not like.same_grid(own):
-        raise InputError(
-            f"{name}: is on a different grid from {other}: {own}, against {like}. "
-            "Check that the two belong together, and resample one onto the other."
-        )
+        raise different_grids(own, like, name, other)
     return like.from_canonical(own.to_canonical(array))
+
+
+def different_grids(own: Geometry, like: Geometry, name: str, other: str) -> InputError:
+    """The refusal of the file `name`, which should hold the voxels of `other`."""
+    return InputError(
+        f"{name}: is on a different grid from {other}: {own}, against {like}. "
+        "Check that the two belong together, and resample one onto the other."
+    )
 
 
 def is_frame(path: epath.PathLike) -> bool:

@@ -1,4 +1,4 @@
-"""NRRD, MetaImage and single DICOM files, through SimpleITK, which this module imports."""
+"""NRRD and MetaImage, through SimpleITK, which this module imports."""
 
 from pathlib import Path
 
@@ -7,10 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from raunet_jax.core.errors import InputError
-from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.core.geometry import LPS_TO_RAS, Geometry, Scan
 from raunet_jax.io.checks import compact_dtype, not_one_scan, volume_shape
-
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+from raunet_jax.io.length_units import in_millimetres
 
 
 class ItkFile:
@@ -36,9 +35,8 @@ class ItkFile:
         self.fields: dict[str, str] = {
             key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()
         }
-        self.geometry = Geometry(
-            volume_shape(name, reader.GetSize(), self.channels), self._affine()
-        )
+        shape = volume_shape(name, reader.GetSize(), self.channels)
+        self.geometry = Geometry(shape, in_millimetres(self._affine(), file, name))
 
     def read(self) -> Scan:
         """Decodes the voxels."""
@@ -62,4 +60,4 @@ class ItkFile:
         affine = np.eye(4)
         affine[:rank, :rank] = axes[:rank, :rank]
         affine[:rank, 3] = reader.GetOrigin()[:rank]
-        return _LPS_TO_RAS @ affine
+        return LPS_TO_RAS @ affine

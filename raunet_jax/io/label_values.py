@@ -11,6 +11,7 @@ from raunet_jax.core.classes import LabelValue
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.io.checks import check_finite
+from raunet_jax.io.name_lists import NameList
 from raunet_jax.ops.run_lengths import tally
 
 SMEARED = (
@@ -33,6 +34,7 @@ class LabelValues:
       rgb: whether codes are colours, packed as `0xrrggbb`.
       palette: the packed colour of each code of a palette picture.
       segments: for a 3D Slicer segmentation, the name of each code but 0, which is unlabelled.
+      name_list: the names that a file beside the mask gives its codes.
     """
 
     name: str
@@ -41,6 +43,7 @@ class LabelValues:
     rgb: bool = False
     palette: Sequence[int] = ()
     segments: Mapping[int, str] | None = None
+    name_list: NameList | None = None
 
     def counts(self) -> dict[LabelValue, int]:
         """How many pixels hold each value."""
@@ -53,6 +56,25 @@ class LabelValues:
     def value(self, code: int) -> LabelValue:
         """The number, colour or segment name that `code` stands for."""
         return _hex(code) if self.rgb else (self.segments or {}).get(code, code)
+
+    def legend(self) -> dict[int, str]:
+        """The listed name, or else the palette's colour, of each code in use that has one.
+
+        A palette that is the plain ramp of greys tells nothing, and nor does a colour that an
+        earlier entry has too.
+        """
+        codes, palette = self.code_counts(), list(self.palette)
+        if self.name_list:
+            return {code: name for code in codes if (name := self.name_list.names.get(code))}
+        if len(palette) > 1 and palette == [level * _GREY for level in range(len(palette))]:
+            return {}
+        used = {code: palette[code] for code in codes if code in range(len(palette))}
+        return {code: _hex(each) for code, each in used.items() if palette.index(each) == code}
+
+    @property
+    def has_grey_palette(self) -> bool:
+        """Whether it has a palette, and nothing but greys in it."""
+        return bool(self.palette) and not any(colour % _GREY for colour in self.palette)
 
     def spellings(self, code: int) -> tuple[LabelValue, ...]:
         """The values by which a class table may declare `code`, the one that counts first.

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 from etils import epath
 
-from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.classes import IGNORE, ClassTable, DrawnOn
+from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
+from raunet_jax.core.shear import straightening
 from raunet_jax.io import slicer
 from raunet_jax.io.checks import decoding
-from raunet_jax.io.frames import decode_mask
-from raunet_jax.io.images import is_frame, read_bytes, read_volume, reorder
+from raunet_jax.io.frames import as_stored, decode_mask, turned_upright
+from raunet_jax.io.images import different_grids, is_frame, read_bytes, read_volume
 from raunet_jax.io.label_mapping import to_classes
 from raunet_jax.io.label_values import LabelValues, array_values, pack_colours
+from raunet_jax.io.name_lists import names_beside
+from raunet_jax.io.nifti_forms import as_itk_places, other_placements
 
 
 def read_labels(
@@ -29,16 +33,35 @@ def read_labels(
 def classes_on_grid(values: LabelValues, classes: ClassTable, like: Geometry) -> np.ndarray:
     """uint8 class numbers on `like`, whose voxels `values` must hold, in any axis order.
 
-    A Slicer segmentation may be cropped; the rest of `like` is then unlabelled.
+    A Slicer segmentation may be cropped; the rest of `like` is then unlabelled. One of the two
+    grids may be the straightened twin of the other, as the mask of a tilted series is.
     """
+    if values.geometry.is_frame and like.is_frame:
+        values = _turned_like(values, like, classes.masks_drawn_on)
+    for grid in (like, *other_placements(like)):
+        if grid.same_grid(values.geometry):
+            return _classes_in_order(values, classes, grid)
     if values.segments is not None:
-        values = slicer.uncrop(values, like)
-    codes = reorder(values.codes, values.geometry, like, values.name, "its image")
-    return to_classes(dataclasses.replace(values, codes=codes, geometry=like), classes)
+        for grid in (as_itk_places(like), like):
+            if grid.same_grid((whole := slicer.uncrop(values, grid)).geometry):
+                return _classes_in_order(whole, classes, grid)
+    if (way := straightening(like)) and way.straight.same_grid(values.geometry):
+        return way.undo(_classes_in_order(values, classes, way.straight))
+    if (way := straightening(values.geometry)) and like.same_grid(way.straight):
+        labels = way.apply(to_classes(values, classes), IGNORE)
+        return like.from_canonical(way.straight.to_canonical(labels))
+    raise different_grids(values.geometry, like, values.name, "its image")
 
 
 def read_values(path: epath.PathLike, segment_order: Sequence[str] = ()) -> LabelValues:
-    """The label values of a frame or a volume, as stored."""
+    """The label values of a frame or a volume, as stored, with any list of names beside it."""
+    values = _stored_values(path, segment_order)
+    if values.rgb or values.segments is not None:
+        return values
+    return dataclasses.replace(values, name_list=names_beside(path))
+
+
+def _stored_values(path: epath.PathLike, segment_order: Sequence[str]) -> LabelValues:
     name = str(path)
     if is_frame(path):
         return decode_values(read_bytes(path), name)
@@ -51,6 +74,32 @@ def read_values(path: epath.PathLike, segment_order: Sequence[str] = ()) -> Labe
 
 def decode_values(data: bytes, name: str) -> LabelValues:
     """The label values of an encoded frame. Those of a palette picture are its indices."""
-    pixels, palette = decode_mask(data, name)
-    values = array_values(pixels, Geometry(pixels.shape[:2]), name)
+    pixels, geometry, palette = decode_mask(data, name)
+    values = array_values(pixels, geometry, name)
     return dataclasses.replace(values, palette=pack_colours(np.reshape(palette, (-1, 3))).tolist())
+
+
+def _classes_in_order(values: LabelValues, classes: ClassTable, like: Geometry) -> np.ndarray:
+    codes = like.from_canonical(values.geometry.to_canonical(values.codes))
+    return to_classes(dataclasses.replace(values, codes=codes, geometry=like), classes)
+
+
+def _turned_like(values: LabelValues, like: Geometry, drawn_on: DrawnOn | None) -> LabelValues:
+    """A mask whose EXIF turn is not its picture's, as it was drawn. Its shape may tell how."""
+    own, wanted = values.geometry.exif_turn, like.exif_turn
+    if own == wanted:
+        return values
+    turned = turned_upright(as_stored(values.codes, own), wanted)
+    if turned.shape != like.shape:
+        return values
+    fits_both_ways = values.codes.shape == like.shape
+    if fits_both_ways and drawn_on == "upright":
+        return values
+    if fits_both_ways and drawn_on is None:
+        raise InputError(
+            f"{values.name}: its picture has the EXIF orientation {wanted}, and it has "
+            f"{'none' if own == 1 else own}, so it fits in two ways. Set data.masks_drawn_on "
+            "in the config: to `upright` if masks were drawn on the pictures as a photo viewer "
+            "turns them, or to `stored` if the annotation tool ignored that tag."
+        )
+    return dataclasses.replace(values, codes=turned, geometry=like)

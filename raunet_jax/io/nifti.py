@@ -1,20 +1,22 @@
 """NIfTI-1 and NIfTI-2, through nibabel."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
+from typing import Any, Literal, cast
 
 import nibabel
 import numpy as np
+from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
-from nibabel.openers import ImageOpener
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.io.checks import compact_dtype, volume_shape
+from raunet_jax.io.nifti_forms import copy_forms, true_affine
 
 _SLAB_VOXELS = 2**21
-_MILLIMETRES_BY_UNIT_CODE = {1: 1e3, 3: 1e-3}
 
 
 def read_nifti(file: Path, name: str, channels: int | None = None) -> Scan:
@@ -22,30 +24,58 @@ def read_nifti(file: Path, name: str, channels: int | None = None) -> Scan:
 
     Channels lie on the fifth axis, as the standard has it, or on a fourth of length `channels`.
     """
-    with ImageOpener(str(file)) as stream:
-        second = nibabel.Nifti2Header.may_contain_header(stream.read(540))
-        stream.seek(0)
-        image = (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(stream.fobj)
+    with open_nifti(file) as image:
         array = _voxels(cast(ArrayProxy, image.dataobj), name, channels)
-        # gzip verifies its checksum only on reaching the end.
-        while stream.read(2**20):
-            pass
-    affine = image.affine.copy()
-    affine[:3] *= _MILLIMETRES_BY_UNIT_CODE.get(int(image.header["xyzt_units"]) & 7, 1.0)
-    return Scan(array, Geometry(array.shape[:3], affine))
+    return Scan(array, Geometry(array.shape[:3], true_affine(image.header, name), image.header))
 
 
 def write_nifti(
     file: Path, array: np.ndarray, geometry: Geometry, *, slope: float = 1.0, intent: str = "none"
 ) -> None:
-    """Writes `array` as it is. The sform holds the exact affine, the qform the nearest it can."""
-    image = nibabel.Nifti1Image(array, geometry.affine, dtype=array.dtype)
-    image.set_qform(geometry.affine, code="scanner")
-    image.set_sform(geometry.affine, code="scanner")
-    image.header.set_xyzt_units("mm")
+    """Writes `array` as it is, with the forms of the NIfTI file that `geometry` came from.
+
+    If it came from none, the sform holds the exact affine, and the qform the nearest it can.
+    """
+    image = nibabel.Nifti1Image(array, None, dtype=array.dtype)
+    if geometry.nifti_header is not None:
+        copy_forms(geometry.nifti_header, image.header)
+    else:
+        image.set_qform(geometry.affine, code="scanner")
+        image.set_sform(geometry.affine, code="scanner")
+        image.header.set_xyzt_units("mm")
     image.header.set_intent(intent)
     image.header.set_slope_inter(slope, 0.0)
-    image.to_filename(file)
+    with _open(file, "wb") as stream:
+        image.to_stream(stream)
+
+
+@contextlib.contextmanager
+def open_nifti(file: Path) -> Iterator[nibabel.Nifti1Image]:
+    """An image whose voxels are read on demand, which is quick only in the order of the file."""
+    with _open(file, "rb") as stream:
+        second = nibabel.Nifti2Header.may_contain_header(stream.read(540))
+        stream.seek(0)
+        yield (nibabel.Nifti2Image if second else nibabel.Nifti1Image).from_stream(stream)
+        # gzip verifies its checksum only on reaching the end.
+        while stream.read(2**20):
+            pass
+
+
+def unscaled_voxels(image: nibabel.Nifti1Image) -> ArrayProxy:
+    """The voxels of `open_nifti`'s image as they are stored, to be read by slicing."""
+    scaled = cast(ArrayProxy, image.dataobj)
+    return ArrayProxy(scaled.file_like, (scaled.shape, scaled.dtype, scaled.offset))
+
+
+@contextlib.contextmanager
+def _open(file: Path, mode: Literal["rb", "wb"]) -> Iterator[Any]:
+    """ISA-L's gzip is several times faster than zlib's. It gets no name or time to store."""
+    with file.open(mode) as raw:
+        if file.name.lower().endswith(".gz"):
+            with igzip.IGzipFile("", mode, compresslevel=1, fileobj=raw, mtime=0) as stream:
+                yield stream
+        else:
+            yield raw
 
 
 def _voxels(proxy: ArrayProxy, name: str, channels: int | None) -> np.ndarray:

@@ -1,16 +1,17 @@
 """Probability maps, which lie beside their masks. In memory they are uint8: 255 stands for 1."""
 
-import nibabel
+from collections.abc import Iterator
+
 import numpy as np
 from etils import epath
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.io.checks import decoding
-from raunet_jax.io.nifti import write_nifti
+from raunet_jax.io.nifti import open_nifti, unscaled_voxels, write_nifti
 from raunet_jax.io.paths import stem
 from raunet_jax.io.staging import local_input, local_output
-from raunet_jax.io.writing import check_target
+from raunet_jax.io.writing import check_target, fit_for_nifti
 
 
 def probabilities_ending(geometry: Geometry) -> str:
@@ -31,22 +32,46 @@ def write_probabilities(
             levels = (np.arange(256) / 255).astype(np.float16)
             np.savez_compressed(file, probabilities=levels[probabilities])
         else:
-            write_nifti(file, probabilities, geometry, slope=1 / 255)
+            first_class = 255 * np.eye(probabilities.shape[-1])[0]
+            write_nifti(file, *fit_for_nifti(probabilities, geometry, first_class), slope=1 / 255)
+
+
+def read_class_probabilities(
+    mask: epath.Path, geometry: Geometry, classes: int
+) -> Iterator[np.ndarray] | None:
+    """Each class's map `[*shape]`, from what `write_probabilities` left beside `mask`, if anything.
+
+    Memory holds one map of a volume at a time.
+    """
+    path = mask.parent / (stem(mask) + probabilities_ending(geometry))
+    return _maps(path, geometry, classes) if path.exists() else None
 
 
 def read_probabilities(mask: epath.Path, geometry: Geometry, classes: int) -> np.ndarray | None:
-    """What `write_probabilities` left beside `mask`, if anything."""
-    path = mask.parent / (stem(mask) + probabilities_ending(geometry))
-    if not path.exists():
-        return None
+    """All of `read_class_probabilities` at once, as `[*shape, classes]`."""
+    maps = read_class_probabilities(mask, geometry, classes)
+    return None if maps is None else np.stack(list(maps), -1)
+
+
+def _maps(path: epath.Path, geometry: Geometry, classes: int) -> Iterator[np.ndarray]:
+    def check(shape: tuple[int, ...], dtype: np.dtype) -> None:
+        if shape != (*geometry.shape, classes) or dtype != np.uint8:
+            raise InputError(
+                f"{path}: is not what predict writes for this mask and {classes} classes. Give "
+                "the --model that made it, or move it away."
+            )
+
     with decoding(str(path)), local_input(path) as file:
         if geometry.is_frame:
             stored = np.rint(np.load(file)["probabilities"] * np.float32(255)).astype(np.uint8)
-        else:
-            stored = nibabel.Nifti1Image.from_filename(file).dataobj.get_unscaled()  # type: ignore[attr-defined]
-    if stored.shape != (*geometry.shape, classes) or stored.dtype != np.uint8:
-        raise InputError(
-            f"{path}: is not what predict writes for this mask and {classes} classes. Give the "
-            "--model that made it, or move it away."
-        )
-    return stored
+            check(stored.shape, stored.dtype)
+            yield from np.moveaxis(stored, -1, 0)
+            return
+        with open_nifti(file) as image:
+            check(image.shape, image.get_data_dtype())
+            unscaled = unscaled_voxels(image)
+            for number in range(classes - 1):
+                yield unscaled[..., number]
+            last = unscaled[..., classes - 1]
+        # The checksum has been verified by now, even for a caller that asks for no more.
+        yield last

@@ -7,6 +7,8 @@ from PIL import Image
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.core.shear import straightening
+from raunet_jax.io.frames import write_mask_picture
 from raunet_jax.io.label_mapping import from_classes
 from raunet_jax.io.nifti import write_nifti
 from raunet_jax.io.paths import NIFTI
@@ -18,10 +20,11 @@ def write_mask(
 ) -> None:
     """Writes class numbers `[*shape]` as label values, which `read_labels` reads back."""
     check_target(path, labels.shape, geometry, ".png")
+    labels, geometry = fit_for_nifti(labels, geometry, fill=0)
     values = from_classes(labels, geometry, classes)
     with local_output(path) as file:
         if geometry.is_frame:
-            Image.fromarray(values).save(file)
+            write_mask_picture(file, values, geometry.exif_turn)
         else:
             write_nifti(file, values, geometry)
 
@@ -37,6 +40,15 @@ def write_image(path: epath.PathLike, scan: Scan) -> None:
             write_nifti(file, scan.array[..., 0], scan.geometry)
         else:
             write_nifti(file, scan.array[..., None, :], scan.geometry, intent="vector")
+
+
+def fit_for_nifti(
+    array: np.ndarray, geometry: Geometry, fill: int | np.ndarray
+) -> tuple[np.ndarray, Geometry]:
+    """Straightens a sheared grid, unless it is a NIfTI file's, which viewers show alike."""
+    if geometry.nifti_header is None and (way := straightening(geometry)):
+        return way.apply(array, fill), way.straight
+    return array, geometry
 
 
 def check_target(

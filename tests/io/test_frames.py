@@ -1,13 +1,20 @@
+import dataclasses
+
 import numpy as np
 import pytest
-from PIL import Image
+import SimpleITK as sitk
+from PIL import Image, ImageOps
 
 from raunet_jax import io
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry
 
 GREY = np.random.default_rng(0).integers(0, 256, (11, 17), np.uint8)
+GREY[0, 0] = 255
 RGB = np.stack([GREY] * 3, -1)
+COLOUR = np.dstack([GREY, GREY[::-1], 255 - GREY])
+CLASSES = ClassTable(("a", "b"), ((0,), (255,)))
 
 
 @pytest.mark.parametrize(
@@ -31,23 +38,79 @@ def test_every_frame_becomes_8_bit_rgb(tmp_path, image, suffix):
     assert scan.geometry.affine is None
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
-@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, -1), (8, 1)])
-def test_picture_and_mask_are_each_upright_by_their_own_tag(tmp_path, suffix, orientation, turns):
-    stored = np.zeros((16, 32), np.uint8)
-    stored[:8, :8] = 255
-    upright = np.rot90(stored, turns)
+def save_deep(path, pixels):
+    sitk.WriteImage(sitk.GetImageFromArray(pixels.astype(np.uint16), pixels.ndim == 3), path)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("twin", [GREY, COLOUR], ids=["grey", "colour"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_a_deep_frame_is_its_8_bit_twin(tmp_path, suffix, twin, bits):
+    path = save_deep(tmp_path / f"a{suffix}", np.rint(twin * ((2**bits - 1) / 255)))
+    assert np.array_equal(io.read_image(path).array, Image.fromarray(twin).convert("RGB"))
+
+
+@pytest.mark.parametrize(("twin", "factor"), [(COLOUR // 2, 16), (COLOUR // 20, 257), (RGB * 0, 1)])
+def test_a_dim_frame_is_not_brightened(tmp_path, twin, factor):
+    path = save_deep(tmp_path / "a.png", twin.astype(int) * factor)
+    assert np.abs(io.read_image(path).array - twin.astype(int)).max() <= 1
+
+
+def test_a_frame_of_unclear_depth_needs_the_setting(tmp_path):
+    path = save_deep(tmp_path / "a.png", COLOUR // 5 * np.uint16(16))
+    with pytest.raises(InputError, match=r"a\.png: .*brightest value is 816.*data\.frame_bits=10"):
+        io.read_image(path)
+    assert np.array_equal(io.read_image(path, bits=12).array, COLOUR // 5)
+    with pytest.raises(InputError, match="do not fit in 8 bits"):
+        io.read_image(path, bits=8)
+
+
+def save_tagged(path, pixels, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    Image.fromarray(stored).save(tmp_path / f"a{suffix}", exif=exif)
-    Image.fromarray(stored).save(tmp_path / "tagged.png", exif=exif)
-    Image.fromarray(upright).save(tmp_path / "plain.png")
-    scan = io.read_image(tmp_path / f"a{suffix}")
+    Image.fromarray(pixels).save(path, exif=exif)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("width", [24, 32])
+def test_a_mask_lies_on_its_turned_picture_or_is_refused(tmp_path, suffix, orientation, width):
+    stored = np.zeros((24, width), np.uint8)
+    stored[:8, :16] = 255
+    with Image.open(save_tagged(tmp_path / "tagged.png", stored, orientation)) as image:
+        upright = np.asarray(ImageOps.exif_transpose(image))
+    scan = io.read_image(save_tagged(tmp_path / f"a{suffix}", stored, orientation))
     assert np.array_equal(scan.array[..., 0] > 127, upright > 0)
-    classes = ClassTable(("a", "b"), ((0,), (255,)))
-    for name in ("tagged.png", "plain.png"):
-        labels, _ = io.read_labels(tmp_path / name, classes, scan.geometry)
-        assert np.array_equal(labels, upright > 0)
+    labels, _ = io.read_labels(tmp_path / "tagged.png", CLASSES, scan.geometry)
+    assert np.array_equal(labels, upright > 0)
+
+    # What `predict` writes is upright, is its picture's label, and stands in for it in `evaluate`.
+    io.write_mask(tmp_path / "out.png", labels, scan.geometry, CLASSES)
+    with Image.open(tmp_path / "out.png") as image:
+        assert np.array_equal(ImageOps.exif_transpose(image), upright)
+    assert np.array_equal(io.read_labels(tmp_path / "out.png", CLASSES, scan.geometry)[0], labels)
+    predicted_grid = io.read_labels(tmp_path / "out.png", CLASSES)[1]
+
+    for drawn_on, pixels in {"upright": upright, "stored": stored}.items():
+        Image.fromarray(pixels).save(path := tmp_path / "plain.png")
+        told = dataclasses.replace(CLASSES, masks_drawn_on=drawn_on)
+        for grid in (scan.geometry, predicted_grid):
+            assert np.array_equal(io.read_labels(path, told, grid)[0], labels)
+            if orientation == 1 or upright.shape != stored.shape:
+                assert np.array_equal(io.read_labels(path, CLASSES, grid)[0], labels)
+            else:
+                with pytest.raises(InputError, match=r"plain\.png: .*EXIF.*data\.masks_drawn_on"):
+                    io.read_labels(path, CLASSES, grid)
+
+
+def test_a_turn_that_only_the_mask_has_is_refused_too(tmp_path):
+    path = save_tagged(tmp_path / "m.png", (GREY > 99) * np.uint8(255), 3)
+    with pytest.raises(InputError, match="masks_drawn_on"):
+        io.read_labels(path, CLASSES, Geometry(GREY.shape))
+    told = dataclasses.replace(CLASSES, masks_drawn_on="stored")
+    assert np.array_equal(io.read_labels(path, told, Geometry(GREY.shape))[0], GREY > 99)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp"])

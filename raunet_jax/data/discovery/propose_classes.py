@@ -1,16 +1,15 @@
 """Looking into label files to propose `data.classes`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from raunet_jax.core.classes import LabelValue
 from raunet_jax.core.errors import InputError
-from raunet_jax.core.text import quoted
+from raunet_jax.data.label_formats.legends import MaskSurvey, classes_yaml, count_values
 from raunet_jax.data.sources.listing import StoredCase
-from raunet_jax.io.label_values import SMEARED
 
-_EMPTY = {0, "#000000"}
+__all__ = ["classes_yaml", "label_counts", "read_sample"]
 
 
 def read_sample[C, T](cases: Sequence[C], limit: int, read: Callable[[C], T]) -> list[T]:
@@ -35,39 +34,5 @@ def label_counts(
     cases: Sequence[StoredCase], limit: int, segment_order: Sequence[str] = ()
 ) -> Counter[LabelValue]:
     """The pixels of each label value in up to `limit` cases."""
-
-    def count(case: StoredCase) -> dict[LabelValue, int]:
-        values = case.label_values(segment_order)
-        if values.is_smeared():
-            raise InputError(f"{values.name}: {SMEARED}.")
-        return values.counts()
-
-    total: Counter[LabelValue] = Counter()
-    for counts in read_sample(cases, limit, count):
-        total.update(counts)
-    if any(str(value).startswith("#") for value in total):
-        # A colour-coded mask that happens to be all grey is read as numbers.
-        for grey in [value for value in total if isinstance(value, int) and 0 <= value < 256]:
-            total["#" + f"{grey:02x}" * 3] += total.pop(grey)
-    return total
-
-
-def classes_yaml(values: Iterable[LabelValue]) -> list[str]:
-    """The lines of a `data` section that make a class of each value.
-
-    >>> classes_yaml([255, 0])
-    ['  classes:', '    background: 0', '    class_255: 255']
-    """
-    ordered = sorted(values, key=lambda value: (isinstance(value, str), value))
-    lines = ["  classes:", *(f"    {_placeholder(value)}: {quoted(value)}" for value in ordered)]
-    if not set(ordered) & _EMPTY:
-        lines.append("  background: null  # or the class that is not scored")
-    return lines
-
-
-def _placeholder(value: LabelValue) -> str:
-    if value in _EMPTY:
-        return "background"
-    if isinstance(value, int) or value.startswith("#"):
-        return f"class_{value}".replace("#", "")
-    return quoted(f"{value} segment" if value.casefold() == "background" else value)
+    masks = read_sample(cases, limit, lambda case: MaskSurvey.of(case.label_values(segment_order)))
+    return count_values(masks)[0]

@@ -38,6 +38,10 @@ class LabelSource(abc.ABC):
         """uint8 class numbers on `like`, the grid of the image."""
         return io.classes_on_grid(self.values(classes.segment_order), classes, like)
 
+    def legend(self) -> str:
+        """Text for what the file says its numbers stand for, found without decoding pixels."""
+        return ""
+
     def stamp(self) -> str:
         """Text that changes whenever the labels do, found without reading them."""
         return io.stamp(self.path)

@@ -6,6 +6,9 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.io.frames import read_palette
+from raunet_jax.io.images import is_frame
+from raunet_jax.io.name_lists import names_beside
 from raunet_jax.io.paths import FRAMES, METAIMAGE, NIFTI, NRRD
 
 
@@ -20,3 +23,15 @@ class MaskFile(LabelSource):
 
     def values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
         return io.read_values(self.path, segment_order)
+
+    def legend(self) -> str:
+        if (names := self._listed_names()) or not is_frame(self.path):
+            return names
+        return read_palette(self.path).hex()
+
+    def stamp(self) -> str:
+        return super().stamp() + self._listed_names()
+
+    def _listed_names(self) -> str:
+        listed = names_beside(self.path)
+        return f" {sorted(listed.names.items())}" if listed else ""
