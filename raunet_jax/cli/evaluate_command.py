@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "each label value is a class",
     )
     parser.add_argument(
-        "--images", metavar="FOLDER", help="what predict was given, for the report's pictures"
+        "--images",
+        metavar="FOLDER",
+        help="what predict was given, for the report's pictures and to recognise training cases",
     )
     options.add_config(parser, required=False)
     parser.add_argument(
@@ -36,7 +38,12 @@ def run(args: argparse.Namespace) -> None:
     import rich
 
     from raunet_jax.evaluation.display import scores_table
-    from raunet_jax.evaluation.score_files import CSV_FILE, JSON_FILE, REPORT_FILE
+    from raunet_jax.evaluation.score_files import (
+        CSV_FILE,
+        JSON_FILE,
+        REPORT_FILE,
+        TRAINING_CSV_FILE,
+    )
     from raunet_jax.workflows.evaluate import evaluate
 
     scores = evaluate(
@@ -49,5 +56,9 @@ def run(args: argparse.Namespace) -> None:
         overrides=[] if config else args.set,
         only_predicted=args.only_predicted,
     )
-    rich.print(scores_table(scores))
-    print(f"{REPORT_FILE}, {CSV_FILE} and {JSON_FILE} are in {args.output}")
+    files = [REPORT_FILE, CSV_FILE]
+    if scores.training:
+        rich.print(scores_table(scores.training))
+        files.append(TRAINING_CSV_FILE)
+    rich.print(scores_table(scores, "The other cases" if scores.training else None))
+    print(f"{', '.join(files)} and {JSON_FILE} are in {args.output}")

@@ -1,28 +1,66 @@
 """Measuring masks that lie in files against their truths."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from etils import epath
 
 from raunet_jax import io
 from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import IGNORE, ClassTable, LabelValue
 from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.discovery.pair_predictions import Pair
+from raunet_jax.evaluation.known_cases import KnownCases
 from raunet_jax.evaluation.measure import Measures, measure
+from raunet_jax.evaluation.scores import Seen
 from raunet_jax.io.label_values import SMEARED
 from raunet_jax.runtime.threads import map_cases
 
 
+@dataclass(frozen=True)
+class Images:
+    """What was segmented: one file for each channel, by the name of the prediction."""
+
+    paths: Mapping[str, Sequence[epath.Path]]
+    channels: int
+
+    def read(self, name: str, classes: ClassTable) -> Scan:
+        """As training reads it."""
+        return io.read_image(self.paths[name], channels=self.channels, bits=classes.frame_bits)
+
+
 def measure_files(
-    pairs: Sequence[Pair], classes: ClassTable, settings: ScoreSettings
-) -> dict[str, Measures]:
+    pairs: Sequence[Pair],
+    classes: ClassTable,
+    settings: ScoreSettings,
+    images: Images,
+    known: KnownCases | None,
+) -> tuple[dict[str, Measures], dict[str, Seen | None]]:
     """Measures each pair, and the probabilities that `predict` wrote beside a mask.
+
+    Returns:
+      The measures, and what each case was to the model whose cases are `known`.
 
     Raises:
       InputError: listing all pairs that cannot be read.
     """
     settings.structures(classes)
 
-    def attempt(pair: Pair) -> Measures | str:
+    def recognise(pair: Pair, truth: np.ndarray, grid: Geometry) -> Seen | None:
+        if known is None:
+            return None
+        if pair.name in images.paths:
+            with contextlib.suppress(InputError):  # The masks can be scored without it.
+                scan = images.read(pair.name, classes)
+                if known.checksums:
+                    truth = pair.truth.read(classes, scan.geometry)
+                return known.by_image(scan, truth)
+        return known.by_labels(truth, grid)
+
+    def attempt(pair: Pair) -> tuple[Measures, Seen | None] | str:
         try:
             predicted, grid = io.read_labels(pair.prediction, classes)
             truth = pair.truth.read(classes, grid)
@@ -31,15 +69,16 @@ def measure_files(
                     f"{pair.prediction}: holds an ignored label value where the truth has a class."
                 )
             probabilities = io.read_probabilities(pair.prediction, grid, len(classes))
-            return measure(
-                truth, predicted, probabilities, grid.spacing, pair.group, classes, settings
-            )
+            arrays = truth, predicted, probabilities
+            measures = measure(*arrays, grid.spacing, pair.group, classes, settings)
+            return measures, recognise(pair, truth, grid)
         except InputError as error:
             return str(error)
 
-    results = dict(zip((p.name for p in pairs), map_cases(attempt, pairs, "Scoring"), strict=True))
-    raise_problems([result for result in results.values() if isinstance(result, str)])
-    return {name: result for name, result in results.items() if not isinstance(result, str)}
+    results = map_cases(attempt, pairs, "Scoring")
+    raise_problems([result for result in results if isinstance(result, str)])
+    done = {p.name: r for p, r in zip(pairs, results, strict=True) if not isinstance(r, str)}
+    return {name: r[0] for name, r in done.items()}, {name: r[1] for name, r in done.items()}
 
 
 def classes_in(pairs: Sequence[Pair]) -> ClassTable:

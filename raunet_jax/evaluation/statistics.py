@@ -2,8 +2,9 @@
 
 A plain bootstrap cannot know of a failure that its few patients happen not to show, so its
 intervals are too narrow for segmentation's skewed scores. This is Rubin's Bayesian bootstrap over
-whole groups, with half a group added that has the lowest possible score for the lower end, and the
-highest for the upper end. For scores of 0 or 1 alone, that is nearly Jeffreys's interval.
+whole groups, with part of a group added that has the lowest possible score for the lower end, and
+the highest for the upper end. For scores of 0 or 1 alone, a whole one would give Clopper and
+Pearson's interval.
 """
 
 from collections.abc import Sequence
@@ -15,8 +16,8 @@ import numpy as np
 from raunet_jax.metrics import area_under_curve
 
 DRAWS = 2000
-_UNSEEN = 0.5
-"""How many groups are added. With fewer, a rare failure escapes over a tenth of the intervals."""
+_UNSEEN = 2 / 3
+"""How many groups are added. With a half, a rare failure escapes a tenth of the intervals."""
 _CHUNK = 2**21
 
 

@@ -21,14 +21,18 @@ from raunet_jax.data.class_table import class_table
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.discovery.find_inputs import find_inputs
 from raunet_jax.data.discovery.pair_predictions import Pair, pair_predictions
-from raunet_jax.evaluation.mask_files import classes_in, measure_files
+from raunet_jax.data.sources.passed_over import PassedOver
+from raunet_jax.evaluation.known_cases import score_apart, spread_over_groups
+from raunet_jax.evaluation.mask_files import Images, classes_in, measure_files
 from raunet_jax.evaluation.report import Example, notable_cases, write_report
 from raunet_jax.evaluation.score_files import REPORT_FILE, write_scores
-from raunet_jax.evaluation.scores import Scores, score
-from raunet_jax.io.images import reorder
+from raunet_jax.evaluation.scores import Scores
+from raunet_jax.io.paths import user_path
 from raunet_jax.runs.loading import read_spec
+from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.progress import console
+from raunet_jax.workflows.evaluate_known import known_cases
 
 
 def evaluate(
@@ -44,41 +48,55 @@ def evaluate(
 ) -> Scores:
     """Scores the masks under `pred` against those under `truth`, and writes the results.
 
+    The cases that `model` was trained on are scored apart, under `Scores.training`.
+
     Args:
       pred, truth: folders of masks, which are paired by name or by the model's layout.
       output: the folder for `report.html`, `scores.csv` and `scores.json`.
       model: a run or a bundle, for the classes, the layout and the `scores` settings.
       config: gives those in place of `model`. With neither, each label value is a class.
-      images: what was segmented, for the report. Unset: those under `truth`, if any.
+      images: what was segmented, for the report and to recognise the model's own cases. Unset:
+        those under `truth`, if any.
       overrides: settings of the `scores` section, such as `scores.tolerance=1`.
       only_predicted: leave out the truths that have no prediction.
     """
     if fixed := [override for override in overrides if not override.startswith("scores.")]:
         raise InputError(f"--set {fixed[0]}: without --config, only scores.* can be set.")
-    folder = epath.Path(output).expanduser()
+    folder = user_path(output)
     if RunFolder(folder).record_file.exists():
         raise InputError(f"{output} is a run, whose report would be lost. Choose another --output.")
-    task = apply_overrides(_task(model, config), overrides)
+    spec = read_spec(model) if model else None
+    task = apply_overrides(_task(spec, config), overrides)
     patterns, channels, settings = task.patterns, task.channels, task.scores
-    pairs = pair_predictions(pred, truth, patterns, only_predicted=only_predicted)
+    passed = PassedOver()
+    pairs = pair_predictions(pred, truth, patterns, only_predicted=only_predicted, passed=passed)
+    for line in passed.lines():
+        console.print(line)
     classes = task.classes or classes_in(pairs)
     inputs = find_inputs(images, patterns, channels) if images else []
     if not images:
         with contextlib.suppress(InputError):
             inputs = find_inputs(truth, patterns, channels)
-    scores = score(measure_files(pairs, classes, settings), classes, settings)
+    truths = {pair.truth.path for pair in pairs}
+    paths = {normal(each.name): each.paths for each in inputs if each.paths[0] not in truths}
+    sources, lone = Images(paths, channels), [p.truth.path for p in pairs if p.name not in paths]
+    known = known_cases(model, spec, lone) if model and spec else None
+    measures, seen = measure_files(pairs, classes, settings, sources, known)
+    by_group = patterns and "{group}" in (patterns.labels or "")
+    groups = {pair.name: pair.group for pair in pairs if by_group}
+    scores = score_apart(measures, spread_over_groups(seen, groups), classes, settings)
     write_scores(scores, folder)
 
     by_name = {pair.name: pair for pair in pairs}
-    truths = {pair.truth.path for pair in pairs}
-    sources = {normal(each.name): each.paths for each in inputs if each.paths[0] not in truths}
     examples = (
-        _example(kind, by_name[name], sources.get(name), channels, classes)
+        _example(kind, by_name[name], sources, classes)
         for kind, name in notable_cases(scores).items()
     )
     facts = {"Predictions": str(pred), "Truths": str(truth)}
-    if not sources:
+    if not paths:
         facts["Images"] = "not shown; give evaluate their folder with --images"
+    if model and not known:
+        facts["Training cases"] = "not looked for, since this bundle has no record of them"
     write_report(
         folder / REPORT_FILE, "Evaluation", classes, scores=scores, facts=facts, examples=examples
     )
@@ -94,9 +112,8 @@ class _Task(Settings):
     scores: ScoreSettings = ScoreSettings()
 
 
-def _task(model: epath.PathLike | None, source: Config | str | os.PathLike | None) -> _Task:
-    if model:
-        spec = read_spec(model)
+def _task(spec: ModelSpec | None, source: Config | str | os.PathLike | None) -> _Task:
+    if spec:
         return _Task(
             classes=spec.classes,
             patterns=spec.patterns,
@@ -111,16 +128,13 @@ def _task(model: epath.PathLike | None, source: Config | str | os.PathLike | Non
     return _Task()
 
 
-def _example(
-    kind: str, pair: Pair, image: Sequence[epath.Path] | None, channels: int, classes: ClassTable
-) -> Example:
+def _example(kind: str, pair: Pair, images: Images, classes: ClassTable) -> Example:
     predicted, grid = io.read_labels(pair.prediction, classes)
     scan = Scan(np.broadcast_to(np.uint8(0), (*grid.shape, 1)), grid)
-    if image:
+    if pair.name in images.paths:
         try:
-            shown = io.read_image(image, channels=channels)
-            names = str(pair.prediction), str(image[0])
-            scan, predicted = shown, reorder(predicted, grid, shown.geometry, *names)
+            shown = images.read(pair.name, classes)
+            scan, predicted = shown, io.read_labels(pair.prediction, classes, shown.geometry)[0]
         except InputError as error:
             console.print(f"The report shows {pair.name} without its image. {error}")
     truth = pair.truth.read(classes, scan.geometry)

@@ -1,5 +1,7 @@
+import base64
 import dataclasses
 import html
+import io
 import json
 import os
 import re
@@ -10,6 +12,7 @@ import weakref
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 from raunet_jax.config.score_settings import ScoreSettings
@@ -19,6 +22,7 @@ from raunet_jax.data.phantoms import phantom
 from raunet_jax.evaluation.measure import measure
 from raunet_jax.evaluation.report import Example, notable_cases, write_report
 from raunet_jax.evaluation.scores import score
+from raunet_jax.overlay import class_colours, draw_planes
 
 SCRIPT = "<script>alert(1)</script>"
 NAMES = ("background", SCRIPT, "$x^2$", "_hidden", "腎臓", "long" * 50)
@@ -227,3 +231,27 @@ def test_in_a_browser_names_are_text_images_decode_and_nothing_is_requested(volu
         urls = {each["request"]["url"] for each in sent}
         assert {url for url in urls if not url.startswith("data:")} == {address}
         assert browser.get_log("browser") == []
+
+
+@pytest.mark.parametrize("kind", ["worst", "best"])
+def test_the_worst_case_shows_a_small_false_tumour_in_every_plane(tmp_path, kind):
+    classes, truth = table(["background", "kidney", "tumour"]), np.zeros((30, 30, 30), np.uint8)
+    truth[2:18, 2:18, 2:18] = 1
+    prediction = np.roll(truth, 1, 0)  # Far more wrong voxels than the tumour has.
+    prediction[24:27, 22:25, 25:28] = 2
+    scan = Scan(
+        np.zeros((30, 30, 30, 1), np.uint8), Geometry(truth.shape, np.diag([-1, 1, 1, 1.0]))
+    )
+    example = Example(kind, "the only case", scan, truth, prediction)
+    scores = scored([example], classes, full=False)
+    write_report(tmp_path / "r.html", "t", classes, scores=scores, facts={}, examples=[example])
+    page = (tmp_path / "r.html").read_text()
+    pictures = re.findall(r'base64,([^"]*)" alt="[^"]*prediction"', page)
+    colour = class_colours(classes)[2]
+    assert len(pictures) == 3
+    for picture in pictures:
+        pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(picture))), float)
+        assert np.abs(pixels - colour).max(-1).min() < 40
+    plain = draw_planes(scan, {"truth": truth, "prediction": prediction}, classes, sizes=(99, 99))
+    for plane in plain:
+        assert np.abs(np.float32(plane.overlays["prediction"]) - colour).max(-1).min() > 40
