@@ -13,12 +13,12 @@ import numpy as np
 from raunet_jax.config.patch_settings import PatchSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.data.prepare import PreparedCase
+from raunet_jax.runtime.threads import usable_cores
 
 Batch = dict[str, np.ndarray]
 """`image`, `labels` and perhaps `weights` of the boxes; `centre`, of the patch within its box;
 `seed` and `index`, of the stream and of the sample in it; and `case`, the number of its case."""
 
-_PREFETCH = 4
 _FILL = {"image": 0, "labels": IGNORE, "weights": 0}
 
 
@@ -70,7 +70,8 @@ def batches(
     if not steps:
         return iter(())
     read = functools.partial(read_batch, stream, batch_size, places)
-    options = grain.ReadOptions(num_threads=_PREFETCH, prefetch_buffer_size=_PREFETCH)
+    threads = min(max(4, usable_cores() // 2), 16)  # Each holds a batch.
+    options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=threads)
     return iter(grain.MapDataset.range(steps.start, steps.stop).map(read).to_iter_dataset(options))
 
 

@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import PerAxis, conv, conv_transpose, per_axis
+from raunet_jax.ops.normalise import normalise
 
 
 def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
@@ -68,13 +69,14 @@ def mostly_background(
 
 
 class BatchNorm(nn.Module):
-    """Batch norm over the global batch, with float32 statistics.
+    """Batch norm over the global batch, with float32 statistics, and perhaps a ReLU after it.
 
     The running statistics keep 90% of their value at each step, as PyTorch's do.
     """
 
     axis_name: str | None = None
     initial_scale: float = 1
+    relu: bool = False
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
@@ -84,13 +86,13 @@ class BatchNorm(nn.Module):
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         running_var = self.variable("batch_stats", "var", jnp.ones, shape)
         mean, var = running_mean.value, running_var.value
-        wide = x.astype(jnp.float32)
         if train and not self.is_initializing():
-            mean, var = self._moments(wide.reshape(-1, *shape), pooled=x[0].size == shape[0])
+            rows = x.astype(jnp.float32).reshape(-1, *shape)
+            mean, var = self._moments(rows, pooled=x[0].size == shape[0])
             running_mean.value = 0.9 * running_mean.value + 0.1 * mean
             running_var.value = 0.9 * running_var.value + 0.1 * var
         mean, gain = materialise((mean, scale * jax.lax.rsqrt(var + 1e-5)))
-        return ((wide - mean) * gain + bias).astype(x.dtype)
+        return normalise(x, mean, gain, bias, relu=self.relu)
 
     def _moments(self, rows: jax.Array, pooled: bool) -> tuple[jax.Array, jax.Array]:
         def overall(means: jax.Array) -> jax.Array:
@@ -119,8 +121,8 @@ class ConvBlock(nn.Module):
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         shape = self.features, self.kernel_size, self.stride
         x = Conv(*shape, transposed=self.transposed, use_bias=self.use_bias, name="conv")(x)
-        x = BatchNorm(self.axis_name, self.initial_scale, name="norm")(x, train)
-        return materialise(nn.relu(x) if self.relu else x)
+        norm = BatchNorm(self.axis_name, self.initial_scale, self.relu, name="norm")
+        return materialise(norm(x, train))
 
 
 class ConvStack(nn.Module):

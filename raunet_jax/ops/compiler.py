@@ -20,8 +20,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
             "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
         ),
     },
+    # XLA would turn each volume to channels first and back, and tensor cores want channels last.
+    "gpu": {"xla_gpu_force_conv_nhwc": True},
 }
-_PLAIN = jax.make_user_context(default_value=False)  # `jit` keeps a trace for each of its values.
+# What is being traced for: "plain", "gpu" or "any". `jax.jit` keeps a trace for each.
+_TARGET = jax.make_user_context(default_value="any")
 
 
 def jit(function: Callable, **options: Any) -> Any:
@@ -32,7 +35,14 @@ def jit(function: Callable, **options: Any) -> Any:
     """
     wanted = _OPTIONS.get(jax.default_backend(), {})
     known = {name: value for name, value in wanted.items() if _is_known(name, value)}
-    return jax.jit(function, compiler_options=known or None, **options)
+
+    @functools.wraps(function)
+    def traced(*arguments: Any, **keywords: Any) -> Any:
+        only_gpu = jax.default_backend() == "gpu" and _TARGET.value == "any"
+        with _TARGET("gpu") if only_gpu else nullcontext():
+            return function(*arguments, **keywords)
+
+    return jax.jit(traced, compiler_options=known or None, **options)
 
 
 @functools.cache
@@ -55,21 +65,27 @@ def plain_xla() -> AbstractContextManager[None]:
     ...     jax.make_jaxpr(materialise)(1.0).eqns
     []
     """
-    return _PLAIN(True)
+    return _TARGET("plain")
+
+
+def tracing_for_gpu() -> bool:
+    """Whether this is within `jit` on a GPU, so that no other platform has to be catered for."""
+    return _TARGET.value == "gpu"
 
 
 def by_platform(
-    *arguments: jax.Array, cpu: Callable[..., jax.Array], default: Callable[..., jax.Array]
+    *arguments: jax.Array, cpu: Callable, gpu: Callable, default: Callable, **options: Any
 ) -> jax.Array:
-    """Calls `cpu` in a program that is compiled for a CPU, and else `default`."""
-    if _PLAIN.value:
-        return default(*arguments)
-    return lax.platform_dependent(*arguments, cpu=cpu, default=default)
+    """Calls the function for the platform that the program is compiled for, with `options`."""
+    cpu, gpu, default = (functools.partial(each, **options) for each in (cpu, gpu, default))
+    if _TARGET.value == "any":
+        return lax.platform_dependent(*arguments, cpu=cpu, cuda=gpu, default=default)
+    return (gpu if tracing_for_gpu() else default)(*arguments)
 
 
 def materialise[T](tree: T) -> T:
-    """Has arrays computed once and stored, where XLA would recompute them in each consumer."""
-    return tree if _PLAIN.value else lax.optimization_barrier(tree)
+    """Has arrays computed once and stored, where a CPU would recompute them in each consumer."""
+    return lax.optimization_barrier(tree) if _TARGET.value == "any" else tree
 
 
 def concatenate(parts: Sequence[jax.Array]) -> jax.Array:

@@ -1,18 +1,19 @@
 """Convolution and pooling with PyTorch's padding, on `[batch, *spatial, channels]` of rank 2 or 3.
 
-GPUs and TPUs run XLA's own operations, and a CPU runs those of `ops.cpu`. The choice is made when a
-program is compiled. Under `compiler.plain_xla`, every platform runs XLA's own.
+A CPU runs those of `ops.cpu`, an NVIDIA GPU those of `ops.gpu`, and the rest those of `ops.plain`.
+The choice is made when a program is compiled. Under `compiler.plain_xla`, all run `ops.plain`.
 """
 
 import functools
 from collections.abc import Sequence
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
+from raunet_jax.ops import plain
 from raunet_jax.ops.compiler import arithmetic_in, by_platform
-from raunet_jax.ops.cpu import lowering, pooling
+from raunet_jax.ops.cpu import lowering as cpu
+from raunet_jax.ops.cpu import pooling
+from raunet_jax.ops.gpu import lowering as gpu
 
 type PerAxis = int | Sequence[int]
 """One number for all spatial axes, or one for each."""
@@ -51,12 +52,7 @@ def conv_transpose(
 
 def max_pool(x: jax.Array) -> jax.Array:
     """ResNet's pooling of `[batch, h, w, channels]`: a 3x3 window, stride 2, padded by 1."""
-
-    def own(x: jax.Array) -> jax.Array:
-        padding = ((0, 0), (1, 1), (1, 1), (0, 0))
-        return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), padding)
-
-    return by_platform(x, cpu=pooling.max_pool, default=own)
+    return by_platform(x, cpu=pooling.max_pool, gpu=plain.max_pool, default=plain.max_pool)
 
 
 # These two are jitted so that layers of one shape are traced once.
@@ -64,38 +60,15 @@ def max_pool(x: jax.Array) -> jax.Array:
 def _conv(
     x: jax.Array, kernel: jax.Array, stride: tuple[int, ...], padding: tuple[int, ...], groups: int
 ) -> jax.Array:
-    own = functools.partial(
-        lax.conv_general_dilated,
-        window_strides=stride,
-        padding=[(p, p) for p in padding],
-        dimension_numbers=_layout(x),
-        feature_group_count=groups,
-    )
-    if not lowering.supports(kernel.shape[:-2], padding, groups):
-        return own(x, kernel)
-    fast = functools.partial(lowering.conv, stride=stride, padding=padding)
-    return by_platform(x, kernel, cpu=fast, default=own)
+    if groups > 1 or any(p >= k for p, k in zip(padding, kernel.shape[:-2], strict=True)):
+        return plain.conv(x, kernel, stride, padding, groups)
+    paths = {"cpu": cpu.conv, "gpu": gpu.conv, "default": plain.conv}
+    return by_platform(x, kernel, **paths, stride=stride, padding=padding)
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _conv_transpose(
     x: jax.Array, kernel: jax.Array, stride: tuple[int, ...], padding: tuple[int, ...]
 ) -> jax.Array:
-    def own(x: jax.Array, kernel: jax.Array) -> jax.Array:
-        edges = [k - 1 - p for k, p in zip(kernel.shape[:-2], padding, strict=True)]
-        return lax.conv_general_dilated(
-            x,
-            jnp.flip(kernel, range(len(stride))),
-            [1] * len(stride),
-            [(edge, edge) for edge in edges],
-            lhs_dilation=stride,
-            dimension_numbers=_layout(x),
-        )
-
-    fast = functools.partial(lowering.conv_transpose, stride=stride, padding=padding)
-    return by_platform(x, kernel, cpu=fast, default=own)
-
-
-def _layout(x: jax.Array) -> tuple[str, str, str]:
-    spatial = "DHW"[5 - x.ndim :]
-    return f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
+    paths = {"cpu": cpu.conv_transpose, "gpu": gpu.conv_transpose, "default": plain.conv_transpose}
+    return by_platform(x, kernel, **paths, stride=stride, padding=padding)

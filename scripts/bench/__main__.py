@@ -1,6 +1,7 @@
 """Times each row for us and for its peer, in turns, on whatever device it finds."""
 
 import argparse
+import contextlib
 import os
 import statistics
 import tempfile
@@ -54,8 +55,9 @@ def main() -> None:
         with Side("inputs.describe", args) as side:
             args.gpu, machine = side.run().note
         left_out = [] if args.hippocampus else ["hippocampus"]
-        left_out += ["raunet", "resunet"] if args.gpu else ["raunet_recipe", "resunet_recipe"]
+        left_out += [] if args.gpu else ["raunet_recipe", "resunet_recipe"]
         rows = args.rows or [row for row in [*ROWS, "latency"] if row not in left_out]
+        make_inputs(args, {ROWS[row][1] for row in rows if row in ROWS})
         print(
             machine, "\n\nSeconds: median (least to most); the first call's excess; peak memory.\n"
         )
@@ -69,12 +71,18 @@ def main() -> None:
             latency.report(args)
 
 
-def compare(args: argparse.Namespace, title: str, needs: str | None, work: str, turns: int) -> None:
-    """Prints a row. Each side lives in a process of its own, and waits while the other runs."""
-    if needs:
-        with Side(f"inputs.{needs}", args) as side:
+def make_inputs(args: argparse.Namespace, names: set[str | None]) -> None:
+    """Makes them side by side, before anything is timed."""
+    with contextlib.ExitStack() as stack:
+        sides = [stack.enter_context(Side(f"inputs.{name}", args)) for name in names if name]
+        for side in sides:
             side.run()
+
+
+def compare(args: argparse.Namespace, title: str, _: str | None, work: str, turns: int) -> None:
+    """Prints a row. Each side lives in a process of its own, and waits while the other runs."""
     with Side(f"ours.{work}", args) as ours, Side(f"peers.{work}", args) as peer:
+        peer.wait()
         first, *later = [(ours.run(), peer.run()) for _ in range(1 + turns)]
     timings = list(zip(*later or [first], strict=True))
     medians = [statistics.median(t.seconds for t in each) for each in timings]

@@ -30,7 +30,7 @@ class Side:
         self._process = context.Process(target=_serve, args=(work, args, theirs))
         self._process.start()
         theirs.close()
-        self._pipe.recv()
+        self._ready = False
 
     def __enter__(self) -> Self:
         return self
@@ -39,8 +39,15 @@ class Side:
         self._pipe.close()
         self._process.join()
 
+    def wait(self) -> None:
+        """Returns once it has set up."""
+        if not self._ready:
+            self._pipe.recv()
+            self._ready = True
+
     def run(self) -> Timing:
         """Times one call."""
+        self.wait()
         self._pipe.send(None)
         return self._pipe.recv()
 

@@ -6,6 +6,7 @@ import platform
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
+import filelock
 import jax
 import nibabel
 import numpy as np
@@ -31,9 +32,11 @@ console.quiet = True
 def _once(make: Callable[[Namespace], None]) -> Callable[[Namespace], Iterator]:
     @functools.wraps(make)
     def work(args: Namespace) -> Iterator:
-        if not (done := args.folder / f"{make.__name__}.done").exists():
-            make(args)
-            done.touch()
+        done = args.folder / f"{make.__name__}.done"
+        with filelock.FileLock(f"{done}.lock"):
+            if not done.exists():
+                make(args)
+                done.touch()
         yield from (None, None)
 
     return work

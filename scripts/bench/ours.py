@@ -25,7 +25,7 @@ from raunet_jax.data.sampling import batches, read_batch, sample_stream
 from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.evaluation.measure import measure
 from raunet_jax.models import RAUNet, ResUNet
-from raunet_jax.ops.compiler import jit
+from raunet_jax.ops.compiler import cache_compilations, jit, usual_precision
 from raunet_jax.runtime.devices import AXIS, DataParallel, to_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.metrics_log import read_metrics
@@ -41,9 +41,10 @@ def _steps(
     args: Namespace, task: tuple, size: int, source: Iterator, augment: Callable
 ) -> Iterator:
     (model, loss, channels), optimiser = task, optax.adam(1e-4)
+    cache_compilations()
     images = np.zeros((1, *[32] * (2 if channels == 3 else 3), channels), np.float32)
     variables = to_host(jax.jit(model.init)(jax.random.key(0, impl="rbg"), images))
-    devices, dtype = DataParallel("jit", size), "bfloat16" if args.gpu else "float32"
+    devices, dtype = DataParallel("jit", size), usual_precision()
     state = devices.replicate(initial_state(variables, optimiser, average=False))
     step = devices.compile(make_step(model, loss, optimiser, augment, dtype=dtype))
     yield
@@ -51,7 +52,8 @@ def _steps(
         began, waited, metrics = time.perf_counter(), 0.0, None
         for _ in range(Sizes(args).steps):
             asked = time.perf_counter()
-            batch = devices.shard({**next(source), "signal": np.zeros(size, np.int32)})
+            if not isinstance((batch := next(source))["image"], jax.Array):
+                batch = devices.shard({**batch, "signal": np.zeros(size, np.int32)})
             waited += time.perf_counter() - asked
             before, (state, metrics) = metrics, step(state, batch)
             jax.block_until_ready(before)
@@ -61,7 +63,7 @@ def _steps(
 
 def _bare_steps(args: Namespace, task: tuple, shape: tuple[int, ...]) -> Iterator:
     rng, weighted = np.random.default_rng(0), task is _RESUNET
-    batch = dict.fromkeys(["seed", "index", "case"], np.zeros(shape[0], np.uint32))
+    batch = dict.fromkeys(["seed", "index", "case", "signal"], np.zeros(shape[0], np.uint32))
     batch["image"] = rng.standard_normal((*shape, task[2]), np.float32)
     batch["labels"] = rng.integers(0, 6, shape, np.uint8)
     batch["weights"] = rng.random(shape, np.float32)
@@ -69,7 +71,8 @@ def _bare_steps(args: Namespace, task: tuple, shape: tuple[int, ...]) -> Iterato
     def as_it_is(batch: Any) -> tuple:
         return batch["image"], batch["labels"], batch["weights"] if weighted else None
 
-    return (None for _ in _steps(args, task, shape[0], itertools.repeat(batch), as_it_is))
+    on_device = itertools.repeat(DataParallel("jit", shape[0]).shard(batch))
+    return (None for _ in _steps(args, task, shape[0], on_device, as_it_is))
 
 
 def _pipeline(name: str, settings: list[str]) -> tuple[Any, Augmenter]:

@@ -61,13 +61,14 @@ def _steps(args: Namespace, model: torch.nn.Module, source: Iterator[dict]) -> I
 
 def _random(size: int, channels: int, shape: tuple[int, ...]) -> Iterator[dict]:
     image, weights = torch.randn(size, channels, *shape), torch.rand(size, 1, *shape)
-    return itertools.repeat({"image": image, "labels": (6 * weights).byte(), "weights": weights})
+    batch = {"image": image, "labels": (6 * weights).byte(), "weights": weights}
+    return itertools.repeat({key: each.to(_DEVICE) for key, each in batch.items()})
 
 
 def _loader(args: Namespace, data: object, size: int) -> Iterator[dict]:
     from monai.data import DataLoader
 
-    workers = min(8, len(os.sched_getaffinity(0)) - 1)
+    workers = len(os.sched_getaffinity(0)) - 1
     sampler = torch.utils.data.RandomSampler(data, replacement=True, num_samples=99999)
     return iter(
         DataLoader(

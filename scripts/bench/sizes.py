@@ -22,7 +22,7 @@ class Sizes:
         self.ct = (96, 96, 64) if small else (512, 512, 300)
         self.window = (32,) * 3 if small else (128,) * 3
         self.kidneys = (20, 64, 64) if small else (300 if args.gpu else 104, 512, 512)
-        self.frames, self.patches, self.steps = (8, 12, 40) if args.gpu else (2, 2, 1)
+        self.frames, self.patches, self.steps = (8, 12, 60) if args.gpu else (2, 2, 1)
 
 
 def outcome(dice: float, steps: int) -> str:

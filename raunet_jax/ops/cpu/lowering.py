@@ -22,11 +22,6 @@ _LANES = 8  # Eigen gathers a pixel fast only if its channels fill whole vectors
 _WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its compilation time.
 
 
-def supports(kernel_size: _Sizes, padding: _Sizes, groups: int) -> bool:
-    """Whether `conv` can do this convolution."""
-    return groups == 1 and all(p < k for p, k in zip(padding, kernel_size, strict=True))
-
-
 def conv(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
     """See `ops.conv.conv`."""
     kernel_size, strided = kernel.shape[:-2], max(stride) > 1

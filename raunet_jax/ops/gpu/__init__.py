@@ -1,0 +1,1 @@
+"""What is particular to NVIDIA GPUs. Each piece computes what the plain XLA one does."""
