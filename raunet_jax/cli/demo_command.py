@@ -16,13 +16,13 @@ def run(args: argparse.Namespace) -> None:
     config = load_config(f"demo_{args.kind}", args.set)
 
     import rich
-    from etils import epath
 
     from raunet_jax.evaluation.display import scores_table
     from raunet_jax.evaluation.score_files import REPORT_FILE
+    from raunet_jax.io.paths import user_path
     from raunet_jax.workflows.demo import PICTURE_FILE, demo
 
-    folder = epath.Path(args.workdir or f"runs/demo_{args.kind}").expanduser()
+    folder = user_path(args.workdir or f"runs/demo_{args.kind}")
     scores = demo(config, folder)
     rich.print(scores_table(scores, "Unseen synthetic phantoms"))
     print("These scores show that the code runs. They say nothing of accuracy on patients.")

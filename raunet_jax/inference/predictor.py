@@ -26,7 +26,7 @@ class Predictor:
     networks: Sequence[WindowedNetwork]
     classes: ClassTable
     encoding: LabelEncoding
-    min_size: float = 0
+    min_size: float | Sequence[float] = 0
 
     @property
     def rank(self) -> int:
@@ -48,7 +48,7 @@ class Predictor:
             join(self.networks[0].labels(scan, self.encoding), grid.to_slices(labels))
         else:
             self._average(scan, labels, maps)
-        if self.min_size:
+        if np.any(self.min_size):
             remove_small_components(labels, grid.spacing, self.min_size)
         return Segmentation(labels, maps, grid, self.classes)
 

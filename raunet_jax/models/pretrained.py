@@ -7,6 +7,7 @@ from safetensors.numpy import load
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables
+from raunet_jax.io.paths import user_path
 from raunet_jax.models.encoders import REVISIONS
 from raunet_jax.models.encoders.resnet import ResNet34
 from raunet_jax.models.torch_layers import Tensors, block_names, convert_layers
@@ -55,7 +56,7 @@ def raunet_variables(tensors: Tensors) -> Variables:
 def fetch(source: str) -> epath.Path:
     """The file for `read_tensors`. Once a pinned revision is downloaded, this needs no network."""
     if source.lower().endswith(".safetensors"):
-        return epath.Path(source).expanduser()
+        return user_path(source)
     if source.lower().endswith((".pt", ".pth")):
         raise InputError(
             f"{source} is a pickle, which can run code when it is opened. In PyTorch, save the "

@@ -34,7 +34,7 @@ def lowered(function, *arguments):
 )
 def test_the_papers_steps_and_their_prediction_lower(name, network, patch, channels):
     config, optimiser = load_config(name), optax.adam(1e-3)
-    size, augment = config.train.batch_size, Augmenter(config.augment, patch, [1] * len(patch))
+    size, augment = config.train.batch(), Augmenter(config.augment, patch, [1] * len(patch))
     images = Spec((1, *patch, channels), jnp.bfloat16)
     variables = jax.eval_shape(network(6).init, jax.random.key(0), images)
     state = jax.eval_shape(lambda v: initial_state(v, optimiser, average=True), variables)
