@@ -13,7 +13,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def write_csv(path: epath.PathLike, rows: Iterable[Sequence[object]]) -> None:
     """NaN becomes an empty cell. Text that would run as a formula gets a leading `'`."""
-    with local_output(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with (
+        local_output(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -15,30 +16,42 @@ from raunet_jax.io import paths
 
 @contextlib.contextmanager
 def local_input(path: epath.PathLike) -> Iterator[Path]:
-    """`path` itself, or a temporary copy of all its files if it is in a bucket."""
-    if not epath.Path(path).exists():
+    """`path` itself, or a stand-in for all its files if it is in a bucket or ITK cannot name it."""
+    if not paths.user_path(path).exists():
         raise FileNotFoundError(path)
-    if not paths.is_remote(path):
+    remote, unnameable = paths.is_remote(path), _aborts_itk(path)
+    if not (remote or unnameable):
         yield Path(path)
         return
     with tempfile.TemporaryDirectory() as folder:
         for file in paths.files_of(path):
             copy = _mirror(folder, file)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            file.copy(copy)
-        yield _mirror(folder, path)
+            if remote:
+                file.copy(copy)
+            else:
+                copy.symlink_to(os.path.abspath(file))
+        local = _mirror(folder, path)
+        if unnameable:
+            renamed = local.rename(local.with_name(uuid.uuid4().hex + paths.suffix(path)))
+            local = _through_link(folder, renamed)
+        yield local
 
 
 @contextlib.contextmanager
 def local_output(path: epath.PathLike) -> Iterator[Path]:
     """A file to write, with the suffix of `path`, which becomes `path` only if all goes well."""
-    target = epath.Path(path)
+    target = paths.user_path(path)
     remote = paths.is_remote(target)
     folder = Path(tempfile.gettempdir() if remote else target.parent)
     draft = folder / f".{uuid.uuid4().hex}{paths.suffix(target) or target.suffix}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
+        if _aborts_itk(draft):
+            with tempfile.TemporaryDirectory() as links:
+                yield _through_link(links, draft)
+        else:
+            yield draft
         if remote:
             epath.Path(draft).copy(target, overwrite=True)
         else:
@@ -50,6 +63,20 @@ def local_output(path: epath.PathLike) -> Iterator[Path]:
             draft.unlink()
 
 
+def _aborts_itk(path: epath.PathLike) -> bool:
+    """SimpleITK ends the process when it is given a name that is not UTF-8, as Latin-1 is not."""
+    escaped_byte = re.search("[\udc80-\udcff]", os.fspath(path))
+    return bool(escaped_byte) and paths.suffix(path) in paths.NRRD + paths.METAIMAGE
+
+
+def _through_link(folder: str, file: Path) -> Path:
+    """Another path to `file`, which goes through `folder` in place of its own."""
+    link = Path(folder, uuid.uuid4().hex)
+    link.symlink_to(file.parent.absolute())
+    return link / file.name
+
+
 def _mirror(folder: str, path: epath.PathLike) -> Path:
     """Keeps the whole path, so that a header still finds data that it names by a relative one."""
-    return Path(folder, os.path.normpath("/" + os.fspath(path).split("://")[-1]).lstrip("/"))
+    whole = os.fspath(paths.resolved(path))
+    return Path(folder, os.path.normpath("/" + whole.split("://")[-1]).lstrip("/"))

@@ -65,10 +65,12 @@ def survey(file: Path, name: str) -> Survey:
     digest, end, losses = hashlib.sha256(), 0.0, []
     stamps: list[int | None] = []  # Of the frames from the first key frame on.
     with _log() as log, opened(file, name) as (container, video):
+        period = 1 / float(video.average_rate or video.guessed_rate or 25)
         try:
             for packet in container.demux():
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-                    end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
+                    tick = float(packet.time_base)
+                    end = max(end, start * tick + ((packet.duration or 0) * tick or period))
                 if packet.size and packet.stream_index == video.index:
                     digest.update(packet)
                     if stamps or packet.is_keyframe:

@@ -98,6 +98,19 @@ def test_remote_files_pass_through_a_temporary_folder(tmp_path, monkeypatch):
         assert np.array_equal(image, FRAME.array)
 
 
+@pytest.mark.parametrize("ending", [".nrrd", ".mha", ".mhd", ".nhdr", ".nii.gz"])
+def test_latin_1_names(tmp_path, ending):
+    name = os.fsdecode(b"M\xfcller")
+    with staging.local_output(tmp_path / name / "a.nrrd") as draft:
+        sitk.WriteImage(sitk.GetImageFromArray(VOXELS), draft)
+    (tmp_path / "plain").mkdir()
+    sitk.WriteImage(sitk.GetImageFromArray(VOXELS), tmp_path / f"plain/a{ending}")
+    folder = (tmp_path / "plain").rename(tmp_path / name / name)
+    scan = (folder / f"a{ending}").rename(folder / f"{name}{ending}")
+    for path in (scan, tmp_path / name / "a.nrrd"):
+        assert np.array_equal(io.read_image(path).array[..., 0], VOXELS.T)
+
+
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path, monkeypatch):
     def fill_the_disk(image, file):
         file.write_bytes(b"half")

@@ -1,3 +1,4 @@
+import contextlib
 from fractions import Fraction
 
 import av
@@ -15,14 +16,44 @@ def frames(height, width, count=6):
         yield frame
 
 
-def encode(path, pictures, rotation=0, **options):
+def encode(path, pictures, codec="libx264", *, turn=(0,), times=None, aspect=1, **options):
+    """`times` are in milliseconds."""
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("libx264", 25)
+        stream = container.add_stream(codec, 25)
         stream.cctx.height, stream.cctx.width = pictures[0].shape[:2]
-        stream.set_display_rotation(rotation)
-        for picture in pictures:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        stream.cctx.sample_aspect_ratio, stream.cctx.gop_size = aspect, 12
+        if times:
+            stream.cctx.time_base, stream.cctx.max_b_frames = Fraction(1, 1000), 0
+        if turn != (0,):
+            stream.set_display_rotation(*turn)
+        for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            if times:
+                frame.pts, frame.time_base = times[number], Fraction(1, 1000)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
+    return path
+
+
+def noise(count=30):
+    return np.random.default_rng(0).integers(0, 256, (count, 32, 48, 3), np.uint8)
+
+
+def read(path):
+    """The times of the frames, and the loss."""
+    with io.VideoReader(path) as reader:
+        return [float(frame.time) for frame in reader.timed()], reader.loss
+
+
+def decodable(path):
+    """How many frames FFmpeg gives in one thread, if errors are passed over."""
+    count = 0
+    with av.open(str(path)) as container:
+        container.streams.video[0].cctx.thread_count = 1
+        for packet in container.demux(video=0):
+            with contextlib.suppress(av.FFmpegError):
+                count += len(packet.decode())
+    return count
 
 
 def close(a, b):
@@ -44,16 +75,91 @@ def test_frames_size_and_rate_round_trip(tmp_path, size, rate):
         assert close(list(reader), list(frames(*size)))
 
 
-def test_rotation_is_applied(tmp_path):
-    encode(tmp_path / "a.mp4", list(frames(48, 64)), rotation=-90)
-    with io.VideoReader(tmp_path / "a.mp4") as reader:
-        frame = next(iter(reader))
-    assert frame.shape == (64, 48, 3)
-    assert frame[:12, -12:].min() > 230
+@pytest.mark.parametrize("vflip", [False, True])
+@pytest.mark.parametrize("hflip", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+def test_turns_flips_and_wide_pixels(tmp_path, degrees, hflip, vflip):
+    stored = list(frames(48, 64, 2))
+    path = encode(tmp_path / "a.mp4", stored, turn=(degrees, hflip, vflip), aspect=Fraction(4, 3))
+    # FFmpeg's `-display_rotation` is anticlockwise, and its flips come after it.
+    shown = np.rot90(stored, degrees // 90, (1, 2))[:, :: -1 if vflip else 1, :: -1 if hflip else 1]
+    with io.VideoReader(path) as reader:
+        assert close(list(reader), shown)
+        assert reader.pixel_aspect == (Fraction(3, 4) if degrees % 180 else Fraction(4, 3))
+
+
+@pytest.mark.parametrize("ending", ["mp4", "mkv", "ts"])
+def test_a_varying_rate_and_wide_pixels_reach_the_copy(tmp_path, ending):
+    times = [0, 40, 80, 400, 410, 5000, 5040]
+    path = encode(tmp_path / f"a.{ending}", noise(7), times=times, aspect=Fraction(4, 3))
+    with io.VideoReader(path) as reader:
+        with io.VideoWriter(tmp_path / "b.mp4", reader.rate, reader.pixel_aspect) as writer:
+            for frame in reader.timed():
+                writer.write(frame.pixels(), frame.time, frame.duration)
+        assert not reader.loss
+    with av.open(str(tmp_path / "b.mp4")) as copy:
+        assert [round(1000 * frame.time) for frame in copy.decode(video=0)] == times
+        assert copy.streams.video[0].sample_aspect_ratio == Fraction(4, 3)
+        # A transport stream does not say how long its last frame lasts.
+        assert 5.04 < copy.duration / av.time_base < (6 if ending == "ts" else 5.1)
+
+
+FORMATS = {
+    **dict.fromkeys(["mkv", "ts", "mts", "m2ts", "flv", "avi"], "libx264"),
+    **dict.fromkeys(["mpg", "mxf"], "mpeg2video"),
+    **dict.fromkeys(["webm", "ogv"], "libvpx"),
+}
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_a_whole_video_has_no_loss_and_half_of_one_gives_its_frames(tmp_path, ending):
+    path = encode(tmp_path / f"a.{ending}", noise(), FORMATS[ending])
+    assert io.kind(path) == "video"
+    assert read(path) == ([number / 25 for number in range(30)], "")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    times, loss = read(path)
+    assert 0 < len(times) == decodable(path) < 30
+    assert loss
+
+
+@pytest.mark.parametrize("rest", [False, True], ids=["cut", "lost"])
+def test_a_transport_stream_that_lacks_whole_packets(tmp_path, rest):
+    path = encode(tmp_path / "a.ts", noise())
+    with av.open(str(path)) as container:
+        at = [packet.pos for packet in container.demux()][17] + 188
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + data[at + 188 :] * rest)
+    times, loss = read(path)
+    assert len(times) == decodable(path)
+    assert loss
+
+
+def test_a_last_frame_without_a_duration_is_no_loss(tmp_path):
+    assert read(encode(tmp_path / "a.flv", noise(1), "flv")) == ([0], "")
+
+
+def test_a_recording_may_begin_between_key_frames(tmp_path):
+    path = encode(tmp_path / "a.ts", noise())
+    with av.open(str(path)) as container:
+        at = [packet.pos for packet in container.demux()][5]
+    path.write_bytes(path.read_bytes()[at:])
+    assert read(path) == ([number / 25 for number in range(decodable(path))], "")
+
+
+@pytest.mark.parametrize("number", [3, 57, 58, 59])
+def test_a_bad_packet_costs_no_other_frame(tmp_path, number):
+    path = encode(tmp_path / "a.mp4", noise(60))
+    with av.open(str(path)) as container:
+        at, size = [(packet.pos, packet.size) for packet in container.demux()][number]
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + b"\xff" * size + data[at + size :])
+    times, loss = read(path)
+    assert 50 < len(times) == decodable(path) < 60
+    assert "damaged near frame" in loss
 
 
 @pytest.mark.parametrize("options", [{}, {"movflags": "faststart"}])
-def test_truncated_videos_are_refused(tmp_path, options):
+def test_iterating_over_a_truncated_video_fails(tmp_path, options):
     path = tmp_path / "a.mp4"
     encode(path, np.random.default_rng(0).integers(0, 256, (8, 48, 64, 3), np.uint8), **options)
     path.write_bytes(path.read_bytes()[:-3000])

@@ -23,6 +23,7 @@ from raunet_jax.evaluation.score_files import read_scores
 from raunet_jax.inference import windowed_network
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.inference.windowed_network import WindowedNetwork
+from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.workflows.predict import open_model
 
 pytestmark = pytest.mark.slow
@@ -133,9 +134,10 @@ def test_nothing_but_untouched_predictions_is_overwritten(raunet, frames, tmp_pa
 
 def test_an_ensemble_averages_the_probabilities_of_its_runs(raunet, volumes, tmp_path):
     shutil.copytree(volumes / "run", "coarse")
-    record = json.loads((tmp_path / "coarse/run.json").read_text())
-    record["plan"]["spacing"] = [3, 3, 3]
-    (tmp_path / "coarse/run.json").write_text(json.dumps(record))
+    run = RunFolder("coarse")
+    record = run.read_record()
+    plan = record.plan.model_copy(update={"spacing": (3.0, 3.0, 3.0)})
+    run.write_record(record.model_copy(update={"plan": plan}))
     scan = nibabel.load(volumes / "data/p6/ct.nii.gz")
     nibabel.save(scan.as_reoriented([[2, -1], [0, 1], [1, -1]]), "ct.nii.gz")
     runs = {"a": volumes / "run", "b": "coarse", "both": [volumes / "run", "coarse"]}
@@ -217,6 +219,21 @@ def test_one_patients_mask_never_replaces_anothers(raunet, volumes, tmp_path):
     assert "result of another input" in printed
     raunet("predict", input=volumes / "data/p0/ct.nii.gz", **options)
     assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["ct.nii.gz"]
+
+
+def test_a_bundle_is_the_model_of_its_run_and_an_ensemble_is_not(raunet, volumes):
+    options = {"input": volumes / "data/p0", "output": "out"}
+    printed = raunet("predict", model=volumes / "run", **options)
+    assert "1 file" in printed
+    assert "seg.nii.gz" in printed
+    raunet("export", model=volumes / "run", output="bundle")
+    changes = ["predict.min_size={mass: 9}", 'predict.colours.kidney="#ff00ff"']
+    raunet("predict", "--planning", model="bundle", **options, set=changes)
+    assert sitk.ReadImage("out/ct.seg.nrrd").GetMetaData("Segment0_Color").split()[1] == "0.000000"
+    assert "another model" in raunet("predict", model=["bundle"] * 2, **options, status=1)
+    assert "'cyst'" in raunet(
+        "predict", model="bundle", **options, set="predict.min_size.cyst=1", status=1
+    )
 
 
 def test_a_second_process_compiles_nothing_for_100_scans_of_new_shapes(raunet, volumes):

@@ -162,9 +162,7 @@ class OutputFolder:
         self, base: epath.Path, receipt: Receipt, content: str, new: Mapping[str, str]
     ) -> _Earlier:
         earlier, same = _Earlier(), (receipt.content, receipt.model) == (content, self._model)
-        for ending in {**receipt.files, **new}:
-            if not (path := with_ending(base, ending)).exists():
-                continue
+        for ending, path in _existing(base, [*receipt.files, *new]).items():
             if not (same or self._overwrite) and ending in receipt.files:
                 other = "input" if receipt.content != content else "model"
                 raise _refusal(path, f"is the result of another {other}")
@@ -183,7 +181,7 @@ class OutputFolder:
     ) -> _Earlier:
         """An earlier release's outputs are of this input and model if their masks are the same."""
         earlier, new = _Earlier(), draft.written()
-        paths = {e: path for e in [*new, *possible] if (path := with_ending(base, e)).exists()}
+        paths = _existing(base, [*new, *possible])
         masks = _masks(paths)
         differing = [
             ending
@@ -206,6 +204,17 @@ class OutputFolder:
     def _check_no_input(self, output: epath.Path) -> None:
         if _real(output) in self._sources:
             raise InputError(f"The output {output} is one of the inputs. Choose another --output.")
+
+
+def _existing(base: epath.Path, endings: Sequence[str]) -> dict[str, epath.Path]:
+    """The files that are there, by ending. A video's frames take one listing, not a look each."""
+    listed = any(ending.startswith("/") for ending in endings) and base.is_dir()
+    inside = {f"/{path.name}" for path in base.iterdir()} if listed else set()
+    return {
+        ending: with_ending(base, ending)
+        for ending in dict.fromkeys(endings)
+        if (ending in inside if ending.startswith("/") else with_ending(base, ending).exists())
+    }
 
 
 def _masks(endings: Collection[str]) -> list[str]:
