@@ -70,7 +70,7 @@ def is_clutter(path: epath.PathLike) -> bool:
 
 def suffix(path: epath.PathLike, others: Sequence[str] = ()) -> str:
     """The suffix in lower case, or `""` if it is of no format here, nor one of `others`."""
-    name = epath.Path(path).name.lower()
+    name = os.path.basename(os.fspath(path).rstrip("/")).lower()
     return next((known for known in (*_KINDS, *others) if name.endswith(known)), "")
 
 

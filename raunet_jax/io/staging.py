@@ -41,10 +41,12 @@ def local_input(path: epath.PathLike) -> Iterator[Path]:
 @contextlib.contextmanager
 def local_output(path: epath.PathLike) -> Iterator[Path]:
     """A file to write, with the suffix of `path`, which becomes `path` only if all goes well."""
-    target = paths.user_path(path)
-    remote = paths.is_remote(target)
-    folder = Path(tempfile.gettempdir() if remote else target.parent)
-    draft = folder / f".{uuid.uuid4().hex}{paths.suffix(target) or target.suffix}"
+    # A video comes here for every frame, and `epath` is slow, so local paths are plain ones.
+    name = os.fspath(path)
+    remote = paths.is_remote(name)
+    target = paths.user_path(name) if remote else Path(name).expanduser()
+    folder = Path(tempfile.gettempdir()) if remote else target.parent
+    draft = folder / f".{uuid.uuid4().hex}{paths.suffix(name) or target.suffix}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if _aborts_itk(draft):

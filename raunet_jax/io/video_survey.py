@@ -65,12 +65,10 @@ def survey(file: Path, name: str) -> Survey:
     digest, end, losses = hashlib.sha256(), 0.0, []
     stamps: list[int | None] = []  # Of the frames from the first key frame on.
     with _log() as log, opened(file, name) as (container, video):
-        period = 1 / float(video.average_rate or video.guessed_rate or 25)
         try:
             for packet in container.demux():
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-                    tick = float(packet.time_base)
-                    end = max(end, start * tick + ((packet.duration or 0) * tick or period))
+                    end = max(end, (start + (packet.duration or 0)) * float(packet.time_base))
                 if packet.size and packet.stream_index == video.index:
                     digest.update(packet)
                     if stamps or packet.is_keyframe:
@@ -79,7 +77,10 @@ def survey(file: Path, name: str) -> Survey:
             losses.append(f"it cannot be read beyond {end:.2f} s ({error.strerror})")
         shown = [stamp for stamp in stamps if stamp is not None and stamp >= (stamps[0] or 0)]
         stated = _stated_seconds(container, video)
-        if end < stated - min(_SLACK_SECONDS, stated / 5) and not 0 < video.frames <= len(stamps):
+        # The last frame may not say how long it lasts.
+        longest = np.diff(sorted(shown)).max() * float(video.time_base) if shown[1:] else stated
+        short = end + longest < stated - min(_SLACK_SECONDS, stated / 5)
+        if short and not 0 < video.frames <= len(stamps):
             losses.append(f"it ends at {end:.2f} s of {stated:.2f} s")
         elif container.format.name == "mpegts":
             losses += _cut_transport_stream(file.stat().st_size, shown)

@@ -5,6 +5,7 @@ import unicodedata
 
 from etils import epath
 
+from raunet_jax import io
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.inference.meshing import smooth_mesh
 from raunet_jax.inference.outputs.writer import Destination, OutputWriter, with_ending
@@ -38,7 +39,7 @@ class MeshWriter(OutputWriter):
         colours, structures = class_colours(classes, destination.colours), []
         for number, ending in zip(classes.foreground, _stl_endings(classes), strict=True):
             if voxels[number]:
-                mesh = smooth_mesh(result.labels == number, result.geometry)
+                mesh = smooth_mesh(result.labels == number, io.as_itk_places(result.geometry))
                 with destination.writing(ending) as path:
                     write_stl(path, mesh)
                 structures.append((classes.names[number], colours[number], mesh))

@@ -3,6 +3,7 @@
 import numpy as np
 from etils import epath
 
+from raunet_jax import io
 from raunet_jax.core.classes import IGNORE, ClassTable, is_colour
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.inference.outputs.writer import Destination, OutputWriter
@@ -23,8 +24,9 @@ class SlicerWriter(OutputWriter):
 
     def write(self, result: Segmentation, destination: Destination) -> None:
         colours = class_colours(result.classes, destination.colours)
+        grid = io.as_itk_places(result.geometry)
         with destination.writing(*self.endings(result)) as path:
-            _write_segments(path, result.labels, result.geometry, result.classes, colours)
+            _write_segments(path, result.labels, grid, result.classes, colours)
 
 
 def _write_segments(
