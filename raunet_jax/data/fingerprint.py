@@ -141,8 +141,11 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
 
 def _foreground(image: np.ndarray, labels: np.ndarray, classes: ClassTable) -> list[list[float]]:
     inside, samples = (labels >= classes.foreground.start) & (labels != IGNORE), []
+    # Canonical order jumps about in memory, so only the planes that hold foreground are searched.
+    planes = (np.flatnonzero(inside.any(others)) for others in ((1, 2), (0, 2), (0, 1)))
+    box = tuple(slice(at[0], at[-1] + 1) if at.size else slice(0) for at in planes)
     for channel in np.moveaxis(image, -1, 0):
-        values = channel[inside]
+        values = channel[box][inside[box]]
         values = values[values != padding_of(channel)]
         samples.append(values[:: 1 + len(values) // _SAMPLES].tolist())
     return samples
