@@ -84,7 +84,7 @@ def _turn_by_content(volume: np.ndarray) -> np.ndarray:
         sums[1] += rows
         sums[2] += bits.sum(0, np.uint64).sum(1)
     profiles = [each.tolist() for each in sums]
-    volume = np.flip(volume, [axis for axis, p in enumerate(profiles) if p[::-1] < p])
+    volume = np.flip(volume, tuple(axis for axis, p in enumerate(profiles) if p[::-1] < p))
     # The axis whose length stands alone comes first, as the slices of a CT scan do in memory.
     keys = [(volume.shape[:3].count(len(p)), len(p), min(p, p[::-1])) for p in profiles]
     return volume.transpose(*sorted(range(3), key=keys.__getitem__), 3)

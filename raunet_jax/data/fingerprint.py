@@ -118,10 +118,8 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
     """The fingerprint of one case."""
     grid = scan.geometry.canonical()
     image, marks = scan.geometry.to_canonical(scan.array), scan.geometry.to_canonical(labels)
-    counts = sum(
-        np.bincount(slab.ravel("K"), minlength=IGNORE + 1)
-        for slab in slabs_of(scan.geometry.to_slices(labels), slice_shape(grid.shape))
-    )
+    slabs = slabs_of(scan.geometry.to_slices(labels), slice_shape(grid.shape))
+    counts = np.sum([np.bincount(slab.ravel("K"), minlength=IGNORE + 1) for slab in slabs], 0)
     return Fingerprint(
         shape=grid.shape,
         spacing=grid.spacing,

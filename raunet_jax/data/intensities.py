@@ -64,7 +64,8 @@ class Histogram(Settings):
 
     @classmethod
     def _pooled(cls, values: ArrayLike) -> Self:
-        return cls(percentiles=np.percentile(values, _PERCENTILES).round(6).tolist())
+        pooled = np.percentile(np.array(values, float), _PERCENTILES)
+        return cls(percentiles=pooled.round(6).tolist())
 
     def misfit(self, percentiles: ArrayLike) -> str | None:
         """What is wrong with a scan that has these `intensity_percentiles`, if anything."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from raunet_jax.config.preprocess_settings import FrameScheme, PreprocessSettings, Scheme
 from raunet_jax.core.errors import InputError
@@ -39,7 +38,7 @@ class Extent(Settings):
     voxel: float
 
     @classmethod
-    def of(cls, shapes: ArrayLike, spacings: ArrayLike) -> Self:
+    def of(cls, shapes: Sequence[Sequence[int]], spacings: Sequence[Sequence[float]]) -> Self:
         """The median of several volumes."""
         sides = np.median(np.multiply(shapes, spacings), axis=-1)
         return cls(side=np.median(sides), voxel=np.median(np.median(spacings, axis=-1)))

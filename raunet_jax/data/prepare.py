@@ -115,7 +115,7 @@ class Recipe:
 
     def sizes(self, fingerprints: Sequence[Fingerprint]) -> dict[Path, int]:
         """The files of these cases, with about their bytes, found without building them."""
-        sizes = {}
+        sizes: dict[Path, int] = {}
         for each in fingerprints:
             pixels = math.prod(self.plan.shape(each.shape, each.spacing))
             centres = np.count_nonzero(each.counts) * _CENTRES * _index_type(pixels).itemsize
