@@ -5,6 +5,7 @@ JAX only inside `run`, so that `--help` and a mistake in a config answer at once
 """
 
 import argparse
+import contextlib
 import importlib
 import io
 import sys
@@ -24,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command that `argv` names, and returns its exit status."""
     for stream in (sys.stdout, sys.stderr):  # A file's name need not be valid in their encoding.
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            with contextlib.suppress(OSError):  # It seeks, which fails after a dup2 to a pipe.
+                stream.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="raunet", description=_DESCRIPTION)
     installed = [each.version for each in metadata.distributions(name="raunet-jax")]
     parser.add_argument("--version", action="version", version=next(iter(installed), "unknown"))
