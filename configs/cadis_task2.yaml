@@ -31,4 +31,4 @@ model: {name: raunet, attention: none}
 augment: {shift: 0.05, mirror: [0, 1], colour: 0.05}
 loss: {name: cel_dice, alpha: 0.4}
 optimiser: {learning_rate: 1e-3, encoder_factor: 0.15, warmup_steps: 200, clip_norm: 2}
-train: {steps: 40000, batch_size: 8, validate_every: 2000}
+train: {steps: 40000, min_batch_size: 8, validate_every: 2000}

@@ -10,8 +10,7 @@ model:
 
 # Spacing, intensity scale and patch size are planned from the data; `raunet check` shows them.
 augment:
-  # Add axis 0 (left-right) unless classes tell a left structure from a right one.
-  mirror: [1, 2]
+  mirror: [1, 2]  # Add 0, left-right, if no class is of one side of the body.
 
 loss:
   name: cel_dice
@@ -26,5 +25,5 @@ optimiser:
 # A length for a GPU. On a CPU, try: --set train.steps=300 model.widths=[16,32,64] model.depth=1
 train:
   steps: 50000
-  batch_size: 2  # A multiple of the number of devices.
+  min_batch_size: 2  # Rounded up to a multiple of the devices; batch_size sets it exactly.
   validate_every: 5000

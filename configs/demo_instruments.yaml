@@ -7,4 +7,4 @@ model: {name: raunet, weights: null, project: true}
 augment: {spatial_share: 0, mirror: [0, 1], intensity_share: 0}
 loss: {name: cel_dice, alpha: 0.3}
 optimiser: {learning_rate: 1e-2, encoder_factor: 0.2, warmup_steps: 10, clip_norm: 2}
-train: {steps: 120, batch_size: 8}
+train: {steps: 120, min_batch_size: 8}

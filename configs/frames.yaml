@@ -11,7 +11,7 @@ model:
 # Frames are resized to their median size. To choose: preprocess: {size: [HEIGHT, WIDTH]}
 augment:
   shift: 0.05
-  mirror: [0, 1]  # Remove an axis if classes differ only by side.
+  mirror: [0, 1]  # 0 is up-down and 1 left-right. A flip that swaps two classes is refused.
   colour: 0.05
 
 loss:
@@ -27,4 +27,4 @@ optimiser:
 # A length for a GPU. On a CPU, try: --set train.steps=200 preprocess.size=[128,160]
 train:
   steps: 20000
-  batch_size: 8  # A multiple of the number of devices.
+  min_batch_size: 8  # Rounded up to a multiple of the devices; batch_size sets it exactly.

@@ -7,5 +7,5 @@ patches: {size: [32, 48, 32], foreground: 0}
 augment: {spatial_share: 0, intensity_share: 0}
 loss: {name: cel_dice, alpha: 0.5}
 optimiser: {learning_rate: 8e-3, warmup_steps: 30, weight_decay: 0.05}
-train: {steps: 750, batch_size: 2}
+train: {steps: 750, min_batch_size: 2}
 predict: {window: [48, 64, 48]}

@@ -10,4 +10,4 @@ model: {name: unet, widths: [32, 64, 128, 256, 320], strided: true, deep_supervi
 augment: {mirror: [0, 1, 2]}
 loss: {name: cel_dice, alpha: 0.5}
 optimiser: {learning_rate: 2e-3, warmup_steps: 200, weight_decay: 0.05, clip_norm: 12}
-train: {steps: 100000, batch_size: 2, validate_every: 20000}
+train: {steps: 100000, min_batch_size: 2, validate_every: 20000}

@@ -13,6 +13,7 @@ loss: {name: cel_dice, alpha: 0.5}
 optimiser: {learning_rate: 2e-3, warmup_steps: 200, weight_decay: 0.05, clip_norm: 12}
 scores:  # The challenge's regions and tolerances.
   regions: {kidney_and_masses: [kidney, tumour, cyst], masses: [tumour, cyst]}
+  mean_of: [kidney_and_masses, masses, tumour]
   tolerances: {kidney_and_masses: 1.033, masses: 1.133, tumour: 1.150}
   absent_scores_one: true
-train: {steps: 100000, batch_size: 2, validate_every: 20000}
+train: {steps: 100000, min_batch_size: 2, validate_every: 20000}

@@ -12,5 +12,5 @@ augment:
   {rotation: 20, zoom: 0.2, spatial_share: 0.3, mirror: [0, 1], blur: 0, noise: 0, gamma: 0, colour: 0.05}
 loss: {name: cel_dice, alpha: 0.3}
 optimiser: {learning_rate: 2e-3, encoder_factor: 0.15, warmup_steps: 20, clip_norm: 2}
-train: {steps: 440, batch_size: 8}
+train: {steps: 440, min_batch_size: 8}
 predict: {mirror: true}

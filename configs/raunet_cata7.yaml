@@ -17,11 +17,12 @@ data:
     phacoemulsifier_handpiece: 180
     bonn_forceps: 200
   # The paper trains on all of train/. Score test/ afterwards, with predict and evaluate.
-  split: {validation: []}
+  # Its frames' names tell no video, so any folds of train/ are drawn frame by frame.
+  split: {validation: [], independent_frames: true}
 
 model: {name: raunet}
 preprocess: {size: [544, 960]}
 augment: {rotation: 30, zoom: 0, shift: 0.1, spatial_share: 1, mirror: [0, 1], intensity_share: 0}
 loss: {name: cel_dice, alpha: 0.2}
 optimiser: {learning_rate: 4e-5, schedule: step, decay: 0.8, decay_epochs: 30}
-train: {epochs: 200, batch_size: 8}
+train: {epochs: 200, min_batch_size: 8}

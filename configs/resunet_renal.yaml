@@ -12,5 +12,5 @@ loss:
   name: cross_entropy
   entropy: {sigmas: [1, 2, 4, 8, 16, 32, 64, 128, 256], floor: 0}
 optimiser: {learning_rate: 2.5e-4, scale_with_batch: true, schedule: exponential, decay: 0.04}
-train: {steps: 5000, batch_size: 12, validate_every: 5000}
+train: {steps: 5000, min_batch_size: 12, validate_every: 5000}
 predict: {window: [128, 128, 128], overlap: 0.25}

@@ -8,7 +8,11 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from raunet_jax.core.text import some
+from raunet_jax.data.case import Case
 from raunet_jax.workflows.check import CheckedData
+
+_GROUPS_NAMED = 50
 
 
 def overview(data: CheckedData) -> Group:
@@ -33,10 +37,11 @@ def overview(data: CheckedData) -> Group:
             f"{pixels[c] / pixels.sum():.2%}",
             *(str(np.count_nonzero(each[:, c])) for each in counts.values()),
         )
-    lines = [
-        f"{split}: {len(cases)} cases in {len({case.group for case in cases})} group(s)"
-        for split, cases in splits.items()
-    ]
+    lines = [_side(split, cases) for split, cases in splits.items()]
+    if data.dataset.split_files:
+        lines.append(f"split as in {some(data.dataset.split_files)}")
+    if data.dataset.are_loose_frames:
+        lines.append("No video or patient is known for these frames; data.split.groups gives one.")
     axes = "height x width" if data.plan.rank == 2 else "along R, A and S"
     lines.append(f"size, {axes}: {_spread([s.shape for s in fingerprints])}")
     if data.plan.rank == 3:
@@ -46,6 +51,11 @@ def overview(data: CheckedData) -> Group:
     if unseen := [name for name, seen in zip(classes.names, trained, strict=True) if not seen]:
         lines.append(f"In no training case, so they cannot be learnt: {', '.join(unseen)}")
     return Group(table, Text("\n".join(lines)))
+
+
+def _side(split: str, cases: Sequence[Case]) -> str:
+    groups = sorted({case.group for case in cases})
+    return f"{split}: {len(cases)} cases in {len(groups)} group(s): {some(groups, _GROUPS_NAMED)}"
 
 
 def _times(values: Sequence[float]) -> str:

@@ -4,6 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
+_ASK = "# TO FILL IN: "
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", help="the images and labels, as they are")
@@ -15,7 +17,13 @@ def run(args: argparse.Namespace) -> None:
 
     output = Path(args.output or f"{Path(args.folder).resolve().name}.yaml").expanduser()
     text = write_config(args.folder, output)
-    todo = "Fill in the lines marked TO FILL IN, then" if "TO FILL IN" in text else "Next,"
-    print(f"Wrote {output}. {todo} run:")
+    questions = [
+        f"  line {number}: {line.partition(_ASK)[2]}"
+        for number, line in enumerate(text.splitlines(), 1)
+        if _ASK in line
+    ]
+    if questions:
+        print(f"Wrote {output}. See to the lines marked TO FILL IN:", *questions, sep="\n")
+    print("Then run:" if questions else f"Wrote {output}. Next, run:")
     for command in ("check", "train"):
         print(f"  raunet {command} --config {shlex.quote(str(output))}")

@@ -43,6 +43,7 @@ def _check_pattern(pattern: str) -> str:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Role = Literal["group", "split", "name", "image", "label", "unused"]
 Value = Annotated[LabelValue, AfterValidator(_lower_colour)]
 
 
@@ -65,10 +66,28 @@ class SplitSettings(Settings):
     test: Names | None = None
     """Groups, cases or splits that are neither trained nor validated on, beside the data's own
     test split. `[]` trains on that too."""
+    file: Names | None = None
+    """Files that list the splits, from `data.root`: `splits_final.json`, JSON lists by split, a
+    table with a `split` column, or lists such as `test.txt`. Unset: those that lie with the data.
+    `[]` is none."""
+    groups: str | None = None
+    """The patient or video of each case. Unset: as the source gives it, or else the coarsest that
+    the names suggest. `given` never goes by names, and `names` also joins given groups by theirs.
+    Or a pattern for the cases' names, such as `{group}_*`."""
+    independent_frames: bool = False
+    """Whether frames that are in no group may be put in folds at random. Set it only if no two
+    show the same patient."""
     folds: int = Field(default=5, ge=2)
-    """Folds over groups, unless the root has a `splits_final.json`."""
+    """Folds over groups, unless the data has its own."""
     fold: NonNegativeInt = 0
     """The fold to validate on, counted from 0."""
+
+    @field_validator("groups")
+    @classmethod
+    def _has_a_group(cls, value: str | None) -> str | None:
+        if value not in (None, "given", "names") and str(value).count("{group}") != 1:
+            raise ValueError("it must be given, names, or a pattern with one {group}")
+        return value
 
     @model_validator(mode="after")
     def _one_way_to_validate(self) -> Self:
@@ -108,8 +127,11 @@ class DataSettings(Settings):
     """A path pattern under `root`, such as `{group}/images/{name}.jpg`, or one per channel."""
     labels: str | None = None
     """The pattern of the label files, with the same fields as `images`."""
-    manifest: str | None = None
-    """A CSV file under `root` that lists the cases."""
+    manifest: str | tuple[str, ...] | None = None
+    """A CSV file under `root` that lists the cases, or one for each split, named for it."""
+    roles: dict[str, Role | None] = Field(default={})
+    """What a manifest's columns or the patterns' fields are, where their names do not say:
+    `group`, `split`, `name`, `image`, `label` or `unused`."""
     tfds: TfdsSettings | None = None
     """A prepared TensorFlow Datasets data set under `root`."""
     phantoms: PhantomSettings | None = None
@@ -134,8 +156,24 @@ class DataSettings(Settings):
 
     @property
     def patterns(self) -> PathPatterns:
-        """`labels`, and `images` with one pattern per channel."""
-        return PathPatterns(images=_listed(self.images) or (), labels=self.labels)
+        """`labels`, and `images` with one pattern per channel. They call the group `{group}`."""
+        if self.labels is None:
+            return PathPatterns()
+        texts = [*self.image_patterns, self.labels]
+        for field, role in self.roles.items():
+            if role == "group" and "{group}" not in texts[-1]:
+                texts = [text.replace(f"{{{field}}}", "{group}") for text in texts]
+        return PathPatterns(images=tuple(texts[:-1]), labels=texts[-1])
+
+    @property
+    def image_patterns(self) -> tuple[str, ...]:
+        """`images` as a tuple; empty if it is unset."""
+        return _listed(self.images) or ()
+
+    @property
+    def manifests(self) -> tuple[str, ...]:
+        """`manifest` as a tuple; empty if it is unset."""
+        return _listed(self.manifest) or ()
 
     @property
     def class_values(self) -> dict[str, tuple[LabelValue, ...]]:
@@ -158,7 +196,7 @@ class DataSettings(Settings):
             raise ValueError("phantoms have their own classes; remove classes, background, ignore")
         if (self.images is None) != (self.labels is None):
             raise ValueError("images and labels go together; set both patterns or neither")
-        patterns = (*self.patterns.images, self.labels) if self.labels else ()
+        patterns = (*self.image_patterns, self.labels) if self.labels else ()
         if len(set(patterns)) < len(patterns):
             raise ValueError("the patterns of images and labels must all differ")
         if len({frozenset(FIELD.findall(pattern)) for pattern in patterns}) > 1:

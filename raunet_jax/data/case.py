@@ -39,6 +39,8 @@ class Dataset:
       problems: faults of single cases, such as an image without a label. Those cases are left out.
       is_fold: whether the validation cases are one fold of a cross-validation.
       is_drawn: whether that fold was drawn here, and not read from the data.
+      are_loose_frames: whether the cases are frames of which no video or patient is known.
+      split_files: those that the split was read from.
     """
 
     train: tuple[Case, ...]
@@ -49,11 +51,8 @@ class Dataset:
     problems: tuple[str, ...] = ()
     is_fold: bool = False
     is_drawn: bool = False
-
-    @property
-    def modality(self) -> str | None:
-        """`"ct"` if every channel is declared to be."""
-        return None if not self.modalities else "ct" if set(self.modalities) == {"ct"} else "other"
+    are_loose_frames: bool = False
+    split_files: tuple[str, ...] = ()
 
     @property
     def splits(self) -> dict[str, tuple[Case, ...]]:

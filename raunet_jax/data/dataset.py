@@ -5,19 +5,22 @@ from collections.abc import Mapping, Sequence
 from etils import epath
 
 from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.text import some
-from raunet_jax.data.case import Case, Dataset
+from raunet_jax.core.text import quoted, some
+from raunet_jax.data.case import Dataset
 from raunet_jax.data.class_table import class_table
 from raunet_jax.data.discovery.propose_classes import classes_yaml, label_counts
+from raunet_jax.data.grouped_cases import grouped_cases
+from raunet_jax.data.own_split import OwnSplit, own_split
 from raunet_jax.data.phantoms import phantom_dataset
 from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import existing
-from raunet_jax.data.sources.layout import layout_of, list_patterns
-from raunet_jax.data.sources.listing import Listing, StoredCase
+from raunet_jax.data.sources.layout import Layout, list_patterns
+from raunet_jax.data.sources.listing import Listing, StoredCase, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
 from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
-from raunet_jax.data.splits import split_cases
+from raunet_jax.data.splits import recorded_split, split_cases
 
 _SURVEYED = 20
 
@@ -29,35 +32,55 @@ def find_dataset(
 
     Faults of single cases are returned in `Dataset.problems`.
 
+    Args:
+      recorded: the names of the cases on each side of a run that has begun. They are kept there.
+
     Raises:
       InputError: if there is no usable data set. It lists the faults of single cases too.
     """
     if settings.phantoms:
         phantoms, declared, modalities = phantom_dataset(settings.phantoms)
-        split = split_cases(phantoms, {}, settings.split, None)
-        return Dataset(*split, class_table(settings, declared), modalities)
+        split = split_cases(phantoms, OwnSplit(), settings.split)
+        classes = class_table(settings, declared)
+        return Dataset(**split._asdict(), classes=classes, modalities=modalities)
     root = _root(settings)
-    listing = list_source(root, settings)
-    cases: Sequence[Case] = sorted(listing.cases, key=lambda case: case.name)
+    listing = list_source(root, settings, strict=recorded is None)
     try:
-        if settings.classes is None and listing.classes is None:
-            raise InputError(_ask_for_classes(listing, settings))
-        classes = class_table(settings, listing.classes)
-        if settings.tfds and listing.classes:
-            renumbering(listing.classes, classes)  # Refused once here, not for every case.
-        split = split_cases(cases, listing.splits, settings.split, root)
+        classes = _classes(listing, settings)
+        cases, are_loose_frames = grouped_cases(listing, settings.split.groups)
+        if recorded is not None:
+            own, split = OwnSplit(), recorded_split(cases, listing.splits, recorded)
+        else:
+            _refuse_unclear(listing, settings)
+            own = own_split(root, cases, listing.splits, settings)
+            split = split_cases(cases, own, settings.split, are_loose_frames=are_loose_frames)
     except InputError as error:
         raise_problems([*listing.problems, str(error)])
-    return Dataset(*split, classes, listing.modalities, tuple(listing.problems))
+    return Dataset(
+        **split._asdict(),
+        classes=classes,
+        modalities=listing.modalities,
+        problems=tuple(listing.problems),
+        are_loose_frames=are_loose_frames,
+        split_files=tuple(map(str, own.files)),
+    )
 
 
-def list_source(root: epath.Path, settings: DataSettings) -> Listing[StoredCase]:
-    """The cases of whichever source under `root` the settings name; at least one."""
+def list_source(
+    root: epath.Path, settings: DataSettings, *, strict: bool = True
+) -> Listing[StoredCase]:
+    """The cases of whichever source under `root` the settings name; at least one.
+
+    Args:
+      strict: whether a manifest's row that lacks its group or its split is a fault.
+    """
     listing: Listing[StoredCase]
-    if layout := layout_of(settings.patterns):
-        listing = list_patterns(root, layout)
+    if settings.labels:
+        layout = Layout.of(settings.image_patterns, settings.labels)
+        listing = with_splits_in_names(list_patterns(root, layout, settings.roles))
     elif settings.manifest:
-        listing = list_manifest(root / settings.manifest)
+        paths = [root / name for name in settings.manifests]
+        listing = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))
     elif settings.tfds:
         listing = list_tfds(root, settings.tfds)
     else:
@@ -65,6 +88,25 @@ def list_source(root: epath.Path, settings: DataSettings) -> Listing[StoredCase]
     if not listing.cases:
         raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
     return listing
+
+
+def _classes(listing: Listing[StoredCase], settings: DataSettings) -> ClassTable:
+    if settings.classes is None and listing.classes is None:
+        raise InputError(_ask_for_classes(listing, settings))
+    classes = class_table(settings, listing.classes)
+    if settings.tfds and listing.classes:
+        renumbering(listing.classes, classes)  # Refused once here, not for every case.
+    return classes
+
+
+def _refuse_unclear(listing: Listing[StoredCase], settings: DataSettings) -> None:
+    if listing.unclear:
+        what = f"columns of {some(settings.manifests)}" if settings.manifest else "pattern fields"
+        raise InputError(
+            f"These {what} are not understood, and may be the patient or the split: "
+            f"{some(listing.unclear, 20)}. Give each a role in data.roles: group, split or unused, "
+            f"as in roles: {quoted(dict.fromkeys(listing.unclear, 'unused'))}"
+        )
 
 
 def _root(settings: DataSettings) -> epath.Path:

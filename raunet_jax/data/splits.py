@@ -6,37 +6,32 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from etils import epath
-from pydantic import BaseModel
 
 from raunet_jax.config.data_settings import SplitSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
 from raunet_jax.data.case import Case
-from raunet_jax.io.json_files import read_json
+from raunet_jax.data.names.split_names import fold_number, seems_held_out, usual_split
+from raunet_jax.data.own_split import UNLISTED, OwnSplit
 
-FOLDS_FILE = "splits_final.json"
-_USUAL = {
-    "train": ("train", "training", "tr"),
-    "validation": ("val", "valid", "validation"),
-    "test": ("test", "testing", "ts"),
-}
+_LEAKS_LISTED = 10
+_LOOSE_FRAMES = (
+    "No video or patient is known for the frames {}. Folds drawn at random would validate on the "
+    "neighbours of training frames, and flatter the scores. Give them groups, with a {{group}} in "
+    "the patterns, a column of the manifest or data.split.groups; or name the validation cases in "
+    "data.split.validation; or, if no two frames show the same patient, set "
+    "data.split.independent_frames to true."
+)
 
 
 class Split(NamedTuple):
+    """The cases of each side. `is_fold` and `is_drawn` are as in `Dataset`."""
+
     train: tuple[Case, ...]
     validation: tuple[Case, ...]
     test: tuple[Case, ...]
-
-
-class _Fold(BaseModel):
-    train: list[str]
-    val: list[str]
-
-
-def usual_split(name: str | None) -> str | None:
-    """`train`, `validation` or `test`, if `name` is a usual spelling of one."""
-    return next((kind for kind, names in _USUAL.items() if (name or "").lower() in names), None)
+    is_fold: bool = False
+    is_drawn: bool = False
 
 
 def k_fold(groups: Sequence[str], folds: int) -> list[set[str]]:
@@ -47,60 +42,69 @@ def k_fold(groups: Sequence[str], folds: int) -> list[set[str]]:
 
 
 def split_cases(
-    cases: Sequence[Case], own: Mapping[str, str], settings: SplitSettings, root: epath.Path | None
+    cases: Sequence[Case], own: OwnSplit, settings: SplitSettings, *, are_loose_frames: bool = False
 ) -> Split:
     """Splits `cases` as the config says, or else as the data does, or else by folds.
 
     Args:
-      own: the source's own split of each case that has one, by the case's name.
-      root: where a `splits_final.json` may lie.
+      are_loose_frames: whether they are frames of which no video or patient is known.
     """
-    validation = _select(cases, own, settings.validation or (), "validation")
-    test = _select(cases, own, settings.test or (), "test")
+    validation = _select(cases, own.sides, settings.validation or (), "validation")
+    test = _select(cases, own.sides, settings.test or (), "test")
     if both := validation & test:
         raise InputError(f"data.split.validation and data.split.test share {some(sorted(both))}.")
-    usual = {name: usual_split(own[name]) for name in own.keys() - validation - test}
-    if settings.test != ():
-        test |= {name for name, kind in usual.items() if kind == "test"}
+    named = validation | test
+    sides = {name: side for name, side in own.sides.items() if name not in named}
+    _check_sides(set(sides.values()), settings)
+    for name, side in sides.items():
+        if side == UNLISTED or (usual_split(side) == "test" and settings.test != ()):
+            test.add(name)
+    is_fold = is_drawn = False
     if settings.validation is None:
-        if unusual := {own[name] for name, kind in usual.items() if kind is None}:
-            raise InputError(
-                f"The data has splits other than train, val and test: {some(sorted(unusual))}. "
-                "Name those to keep out of training in data.split.validation and data.split.test."
-            )
-        validation = {name for name, kind in usual.items() if kind == "validation"}
-        if validation and settings.fold:
-            raise InputError("The data has its own validation split; remove data.split.fold.")
-        if not validation and root is not None and (root / FOLDS_FILE).exists():
-            train, validation = _stored_fold(root / FOLDS_FILE, cases, settings.fold)
-            validation -= test
-            test |= {case.name for case in cases} - train - validation
-        elif not validation:
+        validation, is_fold = _own_validation(sides, own.is_fold, settings.fold)
+        if is_drawn := not (validation or is_fold):
+            if are_loose_frames and not settings.independent_frames:
+                raise InputError(_LOOSE_FRAMES.format(some((case.name for case in cases), 3)))
             validation = _fold([case for case in cases if case.name not in test], settings)
+    split = _divide(cases, validation, test)._replace(
+        is_fold=is_fold or is_drawn, is_drawn=is_drawn
+    )
+    _check(split, own)
+    return split
+
+
+def recorded_split(
+    cases: Sequence[Case], sides: Mapping[str, str], recorded: Mapping[str, Sequence[str]]
+) -> Split:
+    """The split of a run that has begun. A new case trains, unless the data holds it out."""
+    known = {name for names in recorded.values() for name in names}
+    held_out = {name for name, side in sides.items() if usual_split(side) in ("validation", "test")}
+    return _divide(cases, set(recorded["validation"]), {*recorded["test"], *(held_out - known)})
+
+
+def _divide(cases: Sequence[Case], validation: set[str], test: set[str]) -> Split:
     held_out = validation | test
-    split = Split(
+    return Split(
         tuple(case for case in cases if case.name not in held_out),
         tuple(case for case in cases if case.name in validation),
         tuple(case for case in cases if case.name in test),
     )
-    _check(split)
-    return split
 
 
 def _select(
     cases: Sequence[Case], own: Mapping[str, str], entries: Sequence[str], key: str
 ) -> set[str]:
+    known: dict[str, set[str]] = defaultdict(set)
+    for case in cases if entries else ():
+        for text in (case.name, case.group, own.get(case.name, case.name)):
+            known[text].add(case.name)
     chosen: set[str] = set()
     problems = []
-    for entry in entries:
-        fits = re.compile(".*".join(map(re.escape, normal(entry).split("*")))).fullmatch
-        names = {
-            case.name
-            for case in cases
-            if any(map(fits, (case.name, case.group, own.get(case.name, case.name))))
-        }
-        chosen |= names
-        if not names:
+    for entry in map(normal, entries):
+        fits = re.compile(".*".join(map(re.escape, entry.split("*")))).fullmatch
+        texts = list(filter(fits, known)) if "*" in entry else [entry] * (entry in known)
+        chosen.update(*(known[text] for text in texts))
+        if not texts:
             splits = f" The splits are {some(sorted(set(own.values())))}." if own else ""
             problems.append(
                 f"data.split.{key}: {entry!r} matches no group, case or split. "
@@ -108,6 +112,35 @@ def _select(
             )
     raise_problems(problems)
     return chosen
+
+
+def _check_sides(sides: set[str], settings: SplitSettings) -> None:
+    """Refuses to train on a split of the data's own that may be meant for something else."""
+    unclear = [
+        side
+        for side in sorted(sides - {UNLISTED})
+        if not usual_split(side) and fold_number(side) is None
+        if settings.validation is None or (settings.test is None and seems_held_out(side))
+    ]
+    if unclear:
+        raise InputError(
+            f"The data has splits other than train, val and test: {some(unclear)}. Name those to "
+            "keep out of training in data.split.validation and data.split.test; [] is none."
+        )
+
+
+def _own_validation(sides: Mapping[str, str], is_fold: bool, fold: int) -> tuple[set[str], bool]:
+    """The data's own validation cases, and whether they are one of its folds."""
+    names = {name for name, side in sides.items() if usual_split(side) == "validation"}
+    if names and fold and not is_fold:
+        raise InputError("The data has its own validation split; remove data.split.fold.")
+    numbers = {side: fold_number(side) for side in set(sides.values())}
+    folds = sorted({number for number in numbers.values() if number is not None})
+    if names or is_fold or not folds:
+        return names, is_fold
+    if fold >= len(folds):
+        raise InputError(f"data.split.fold must be below {len(folds)}, the data's own folds.")
+    return {name for name, side in sides.items() if numbers[side] == folds[fold]}, True
 
 
 def _fold(cases: Sequence[Case], settings: SplitSettings) -> set[str]:
@@ -118,38 +151,33 @@ def _fold(cases: Sequence[Case], settings: SplitSettings) -> set[str]:
         raise InputError(
             f"{settings.folds} folds need as many groups, but there are {len(groups)}: "
             f"{some(groups)}. Lower data.split.folds, or set data.split.validation to the groups "
-            "to validate on, or to [] for none."
+            "to validate on, or to [] for none. If these are not the patients or videos, set "
+            "data.split.groups."
         )
     held_out = k_fold(groups, settings.folds)[settings.fold]
     return {case.name for case in cases if case.group in held_out}
 
 
-def _stored_fold(path: epath.Path, cases: Sequence[Case], fold: int) -> tuple[set[str], set[str]]:
-    folds = read_json(path, list[_Fold])
-    if fold >= len(folds):
-        raise InputError(f"data.split.fold must be below {len(folds)}, the folds in {path}.")
-    train, validation = set(map(normal, folds[fold].train)), set(map(normal, folds[fold].val))
-    remedy = "Correct that file, or set data.split.validation to split without it."
-    if both := train & validation:
-        raise InputError(f"{path} has {some(sorted(both))} on both sides of fold {fold}. {remedy}")
-    if missing := (train | validation) - {case.name for case in cases}:
-        raise InputError(f"{path} lists cases not found: {some(sorted(missing))}. {remedy}")
-    return train, validation
-
-
-def _check(split: Split) -> None:
+def _check(split: Split, own: OwnSplit) -> None:
     if not split.train:
         raise InputError("No case is left to train on. Hold out fewer in data.split.")
     places: dict[str, dict[str, str]] = defaultdict(dict)
-    for part, cases in split._asdict().items():
+    for part, cases in zip(Split._fields, split[:3], strict=False):
         for case in cases:
             places[case.group].setdefault(part, case.name)
-    raise_problems(
-        [
-            f"The group {group!r} is in "
-            f"{' and in '.join(f'{part} ({name})' for part, name in found.items())}. A patient or "
-            "video must stay on one side: name whole groups in data.split.validation and .test."
-            for group, found in places.items()
-            if len(found) > 1
-        ]
-    )
+    leaks = [
+        f"The group {group!r} is in "
+        f"{' and in '.join(f'{part} ({name})' for part, name in found.items())}."
+        for group, found in places.items()
+        if len(found) > 1
+    ]
+    if leaks:
+        more = [f"So are {len(leaks) - _LEAKS_LISTED} more."] * (len(leaks) > _LEAKS_LISTED)
+        remedy = (
+            "A patient or video must stay on one side: name whole groups in data.split.validation "
+            "and .test, or move the files. If these are not one patient or video, set "
+            "data.split.groups to `given`, or to a pattern that finds the right ones."
+        )
+        if own.files:
+            remedy += f" To split without {some(own.files)}, set data.split.file to []."
+        raise InputError("\n".join([*leaks[:_LEAKS_LISTED], *more, remedy]))

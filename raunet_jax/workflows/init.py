@@ -1,10 +1,13 @@
 """A first config for a folder: its data section worked out, and the recommended recipe."""
 
+import json
+import re
 from pathlib import Path
 
 from raunet_jax.config import shipped_configs
 from raunet_jax.core.errors import InputError
-from raunet_jax.data.discovery.describe_folder import describe_folder
+from raunet_jax.core.text import quoted
+from raunet_jax.data.discovery.describe_folder import Description, describe_folder
 
 
 def write_config(folder: str, output: Path) -> str:
@@ -13,7 +16,21 @@ def write_config(folder: str, output: Path) -> str:
         raise InputError(f"{output} exists already. Remove it, or give another --output.")
     found = describe_folder(folder)
     template = shipped_configs()["frames" if found.rank == 2 else "decathlon"].read_text("utf-8")
-    text = found.data_yaml + template[template.index("\nmodel:") :]
+    text = found.data_yaml + _without_swaps(template[template.index("\nmodel:") :], found)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, "utf-8")
     return text
+
+
+def _without_swaps(recipe: str, found: Description) -> str:
+    """`recipe`, less the flips that would swap two of the data's classes."""
+
+    def line(mirror: re.Match[str]) -> str:
+        axes = json.loads(mirror[1])
+        notes = [
+            f"  # Axis {axis} would swap the label values {quoted(a)} and {quoted(b)}.\n"
+            for axis, (a, b) in found.swaps.items()
+        ]
+        return f"{''.join(notes)}  mirror: {[axis for axis in axes if axis not in found.swaps]}"
+
+    return re.sub(r"^  mirror: (\[.*?\])", line, recipe, flags=re.MULTILINE)

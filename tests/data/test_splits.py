@@ -96,7 +96,8 @@ def test_the_datas_own_splits_hold_unless_the_config_names_others(split, setting
 
 
 def test_without_a_validation_split_the_training_one_is_folded(split):
-    train, validation, test = split(["train/a", "train/b", "test/a"], "{split}/{name}", folds=2)
+    cases = ["train/a", "train/b", "test/a"]
+    train, validation, test = split(cases, "{split}/{name}", folds=2, independent_frames=True)
     assert (len(train), len(validation), test) == (1, 1, ["test/a"])
 
 

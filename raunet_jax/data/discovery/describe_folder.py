@@ -1,26 +1,32 @@
 """Writing the `data` section of a config for a folder that a user already has."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.config.data_settings import SplitSettings
-from raunet_jax.core.classes import IGNORE
+from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.core.classes import IGNORE, LabelValue
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import quoted, some
-from raunet_jax.data.discovery.guess_layout import guess_layout, with_named_groups
+from raunet_jax.data.discovery.guess_layout import guess_layout, with_groups
 from raunet_jax.data.discovery.propose_classes import classes_yaml, label_counts, read_sample
+from raunet_jax.data.discovery.propose_roles import propose_roles
+from raunet_jax.data.discovery.propose_split import split_yaml
+from raunet_jax.data.flips import Position, class_positions, swapped_classes
+from raunet_jax.data.names.split_names import are_splits, seems_held_out, usual_split
 from raunet_jax.data.sources.decathlon import DESCRIPTION, list_decathlon
 from raunet_jax.data.sources.folders import children, existing, walk
-from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
-from raunet_jax.data.splits import FOLDS_FILE, usual_split
 
 _SHAPES_READ = 12
 _LABELS_READ = {2: 5000, 3: 100}
+_POSITIONS_READ = {2: 200, 3: 12}
 _EXAMPLE = """\
 Write the patterns yourself. A {field} stands for what varies, and {group} is the patient or video:
 data:
@@ -36,11 +42,13 @@ class Description:
       data_yaml: the `data:` section of a config, with comments.
       rank: 2 for frames, 3 for volumes.
       shape: the median shape of a sample of the cases; of volumes, in canonical axis order.
+      swaps: for each axis whose flip is likely to swap two classes, their label values.
     """
 
     data_yaml: str
     rank: int
     shape: tuple[int, ...]
+    swaps: Mapping[int, tuple[LabelValue, ...]]
 
 
 def describe_folder(folder: epath.PathLike) -> Description:
@@ -48,58 +56,75 @@ def describe_folder(folder: epath.PathLike) -> Description:
     root = existing(folder, "The folder")
     if not root.is_dir():
         raise InputError(f"{root} is a file. Give the folder that holds the images and labels.")
-    source, listing = _source(root)
+    source, settings, listing = _source(root)
     shapes = read_sample(listing.cases, _SHAPES_READ, _shape)
     rank = Counter(map(len, shapes)).most_common(1)[0][0]
     median = np.median([shape for shape in shapes if len(shape) == rank], axis=0)
     lines = ["data:", f"  root: {quoted(str(root))}", *source]
     if listing.problems:
         lines.append(f"  # {len(listing.problems)} files are unpaired; `raunet check` lists them.")
-    lines += [*_classes(listing, rank), *_split(root, listing)]
-    return Description("\n".join(lines) + "\n", rank, tuple(round(size) for size in median))
+    classes, count = _classes(listing, rank)
+    lines += [*classes, *split_yaml(root, listing, settings)]
+    swaps = _swapping_flips(listing.cases, rank) if count > 2 else {}
+    return Description("\n".join(lines) + "\n", rank, tuple(map(round, median)), swaps)
 
 
-def _source(root: epath.Path) -> tuple[list[str], Listing[FileCase]]:
-    """The lines that say where the cases are, and the cases."""
+type _Source = tuple[list[str], DataSettings, Listing[FileCase]]
+"""The lines that say where the cases are, the same as settings, and the cases."""
+
+
+def _source(root: epath.Path) -> _Source:
     faults: list[str] = []
-    indexes = [path for path in children(root) if path.suffix.lower() == ".csv"]
-    if (root / DESCRIPTION).exists():
-        indexes.insert(0, root / DESCRIPTION)
-    for path in indexes:
-        is_manifest = path.name != DESCRIPTION
-        try:
-            listing = list_manifest(path) if is_manifest else list_decathlon(root)
-        except InputError as error:
-            faults.append(str(error))
-            continue
-        if listing.cases and is_manifest:
-            return [f"  manifest: {quoted(path.name)}"], listing
-        if listing.cases:
-            return [f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."], listing
-        faults += listing.problems[:1]
+    if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
+        note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
+        return [note], DataSettings(), found
+    tables = [path for path in children(root) if path.suffix.lower() == ".csv"]
+    listings = {path: _attempt(partial(list_manifest, [path], {}), faults) for path in tables}
+    if manifests := {path: listing for path, listing in listings.items() if listing}:
+        return _manifest(manifests)
     files = [path for path in walk(root) if io.kind(path) != "video"]
     layout = guess_layout(root, files)
     if layout is None:
         held = some(path.relative_to(root) for path in files) or "no frames or volumes"
-        raise InputError(
-            "\n".join(
-                [
-                    f"Cannot tell the images from the labels in {root}, which holds {held}.",
-                    *faults,
-                    _EXAMPLE,
-                ]
-            )
-        )
-    layout, listing = with_named_groups(root, layout)
-    images = [pattern.text for pattern in layout.images]
+        cause = f"Cannot tell the images from the labels in {root}, which holds {held}."
+        raise InputError("\n".join([cause, *faults, _EXAMPLE]))
+    (*images, labels), listing = with_groups(root, layout)
     used = len(listing.cases) * len(layout.patterns)
     note = "  # one per channel; remove any that is not" if len(images) > 1 else ""
-    return [
+    lines = [
         f"  # {len(listing.cases)} cases, from {used} of the folder's {len(files)} files.",
         "  # Images and labels are paired by their {fields}. {group} is the patient or video.",
         f"  images: {quoted(images if len(images) > 1 else images[0])}{note}",
-        f"  labels: {quoted(layout.label.text)}",
-    ], listing
+        f"  labels: {quoted(labels)}",
+    ]
+    return lines, DataSettings(images=tuple(images), labels=labels), listing
+
+
+def _attempt(find: Callable[[], Listing[FileCase]], faults: list[str]) -> Listing[FileCase] | None:
+    """The cases, if there are any. If not, the cause is added to `faults`."""
+    try:
+        listing = find()
+    except InputError as error:
+        faults.append(str(error))
+        return None
+    faults += listing.problems[:1]
+    return listing if listing.cases else None
+
+
+def _manifest(tables: Mapping[epath.Path, Listing[FileCase]]) -> _Source:
+    """The tables that are each a split, or else the one with the most cases."""
+    paths = [path for path in tables if usual_split(path.stem) or seems_held_out(path.stem)]
+    if not are_splits([path.stem for path in paths]) or len(paths) < 2:
+        paths = [max(tables, key=lambda path: len(tables[path].cases))]
+    listing = tables[paths[0]] if len(paths) == 1 else list_manifest(paths, {})
+    names = tuple(path.name for path in paths)
+    lines = [f"  manifest: {quoted(names if len(names) > 1 else names[0])}"]
+    if roles := propose_roles(listing):
+        listing = list_manifest(paths, roles)
+        ask = "  # TO FILL IN: group if it is the patient or video, split, or unused"
+        lines.append("  roles:")
+        lines += [f"    {quoted(key)}: {role or f'null{ask}'}" for key, role in roles.items()]
+    return lines, DataSettings(manifest=names), with_splits_in_names(listing)
 
 
 def _shape(case: FileCase) -> tuple[int, ...]:
@@ -107,13 +132,14 @@ def _shape(case: FileCase) -> tuple[int, ...]:
     return scan.geometry.canonical().shape
 
 
-def _classes(listing: Listing[FileCase], rank: int) -> list[str]:
+def _classes(listing: Listing[FileCase], rank: int) -> tuple[list[str], int]:
+    """The lines, and the number of classes."""
     if declared := listing.classes:
         lines = [f"  classes:  # from {DESCRIPTION}"]
         for name, own in zip(declared.names, declared.values, strict=True):
             lines.append(f"    {quoted(name)}: {quoted(own if len(own) > 1 else own[0])}")
         background = declared.names[0] if declared.background else None
-        return [*lines, f"  background: {quoted(background)}"]
+        return [*lines, f"  background: {quoted(background)}"], len(declared)
     count = min(_LABELS_READ[rank], len(listing.cases))
     values = label_counts(listing.cases, count)
     if not 2 <= len(values) <= IGNORE:
@@ -126,34 +152,16 @@ def _classes(listing: Listing[FileCase], rank: int) -> list[str]:
         f"{len(listing.cases)} label files.",
         "  # A class may list several values, as in [1, 2]. Values to leave out go in `ignore`.",
         *classes_yaml(values),
-    ]
+    ], len(values)
 
 
-def _split(root: epath.Path, listing: Listing[FileCase]) -> list[str]:
-    own = sorted(set(listing.splits.values()))
-    validation, test = (
-        [s for s in own if usual_split(s) == kind] for kind in ("validation", "test")
-    )
-    groups = {case.group for case in listing.cases if listing.splits.get(case.name) not in test}
-    lines = ["  split:"]
-    if not all(map(usual_split, own)):
-        lines.append(f"    # TO FILL IN: the splits to hold out, among {quoted(own)}.")
-        validation = validation or [split for split in own if not usual_split(split)][-1:]
-    if validation or len(groups) < 2:
-        lines.append(f"    validation: {quoted(validation if len(groups) > 1 else [])}")
-    elif (root / FOLDS_FILE).exists():
-        lines.append(f"    fold: 0  # of those in {FOLDS_FILE}")
-    else:
-        lines += [
-            f"    # Folds over {len(groups)} groups. To choose your own: "
-            f"validation: {quoted([max(groups)])}",
-            f"    folds: {min(len(groups), SplitSettings().folds)}",
-            "    fold: 0",
-        ]
-    if test:
-        lines.append(f"    test: {quoted(test)}")
-    if io.kind(listing.cases[0].images[0]) == "frame" and all(
-        c.name == c.group for c in listing.cases
-    ):
-        lines.append("    # Frames of one video should share a group, or the scores will flatter.")
-    return lines
+def _swapping_flips(cases: Sequence[FileCase], rank: int) -> dict[int, tuple[LabelValue, ...]]:
+    def positions(case: FileCase) -> dict[LabelValue, Position]:
+        values = case.label_values()
+        found = class_positions(values.geometry.to_canonical(values.codes))
+        return {values.spellings(code)[0]: each for code, each in found.items() if code}
+
+    found = read_sample(cases, _POSITIONS_READ[rank], positions)
+    found = [own for own in found if all(len(each.centre) == rank for each in own.values())]
+    values = sorted({value for own in found for value in own} - {"#000000"}, key=str)
+    return dict(swapped_classes(found, values, cautious=True))

@@ -8,6 +8,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from etils import epath
 
@@ -21,11 +22,14 @@ from raunet_jax.data.discovery.name_templates import (
     name_templates,
     with_fields,
 )
+from raunet_jax.data.grouped_cases import grouped_cases
+from raunet_jax.data.names.groups import patient_of
+from raunet_jax.data.names.parts import is_view
+from raunet_jax.data.names.split_names import usual_split
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.layout import Layout
-from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.patterns import Pattern, levels_of
-from raunet_jax.data.splits import usual_split
 
 Cluster = dict[epath.Path, Levels]
 _MOST_CHANNELS = 8
@@ -58,19 +62,36 @@ def guess_layout(root: epath.Path, files: Sequence[epath.Path]) -> Layout | None
     return best[1] if best and best[0][0] else None
 
 
-def with_named_groups(root: epath.Path, layout: Layout) -> tuple[Layout, Listing[FileCase]]:
-    """`layout` and its cases, with groups taken from names like `video7_0031` where possible."""
-    listing = layout.list_cases(root)
-    for mark in "_-" if "group" not in layout.label.fields else "":
-        *images, label = (p.fill({"name": f"{{group}}{mark}{{name}}"}) for p in layout.patterns)
-        finer = Layout.of(images, label)
-        found = finer.list_cases(root)
-        groups = {case.group for case in found.cases}
-        placed = {(case.group, found.splits.get(case.name)) for case in found.cases}
-        numbered = all(re.search(r"\d", group) for group in groups)
-        if numbered and 1 < len(groups) == len(placed) < len(found.cases) == len(listing.cases):
-            return finer, found
-    return layout, listing
+def with_groups(root: epath.Path, layout: Layout) -> tuple[list[str], Listing[FileCase]]:
+    """The patterns, with `{group}` where the patient or video is, and their cases."""
+    texts = [pattern.text for pattern in layout.patterns]
+    listing = with_splits_in_names(layout.list_cases(root))
+    if listing.groups and not _are_groups(listing):
+        below = next((f for f in layout.label.fields if f.startswith("folder_")), "")
+        texts = [
+            t.replace("{group}", "{folder_0}").replace(f"{{{below}}}", "{group}") for t in texts
+        ]
+        listing = with_splits_in_names(Layout.of(texts[:-1], texts[-1]).list_cases(root))
+    if listing.groups or not listing.cases or "{name}" not in texts[-1]:
+        return texts, listing
+    cases, are_loose_frames = grouped_cases(listing, None)
+    for mark in "" if are_loose_frames else "_-":
+        finer = [text.replace("{name}", f"{{group}}{mark}{{name}}") for text in texts]
+        label = Pattern(finer[-1])
+        found = (label.match(levels_of(case.labels.path)) or {} for case in cases)
+        if all(own.get("group") == case.group for own, case in zip(found, cases, strict=True)):
+            return finer, replace(listing, cases=cases, groups="given")
+    return texts, listing
+
+
+def _are_groups(listing: Listing[FileCase]) -> bool:
+    """Folders such as `left` and `right` are not, nor any others that share their patients."""
+    if all(map(is_view, {case.group for case in listing.cases})):
+        return False
+    placed = {(patient_of(case.name), case.group) for case in listing.cases}
+    patients = {patient for patient, _ in placed}
+    is_nested = len(placed) in (len(patients), len({group for _, group in placed}))
+    return None in patients or is_nested
 
 
 def _by_format(files: Cluster) -> tuple[dict[object, Cluster], dict[object, Cluster]]:
@@ -83,11 +104,11 @@ def _by_format(files: Cluster) -> tuple[dict[object, Cluster], dict[object, Clus
 
 def _labelled_splits(images: Cluster, labels: Cluster) -> Cluster:
     """`images`, less those in a folder such as `test` that no label is in."""
-    folders = "/".join({folder for levels in labels.values() for folder in levels[:-1]})
+    labelled = {usual_split(folder) for levels in labels.values() for folder in levels[:-1]}
     return {
         path: levels
         for path, levels in images.items()
-        if not any(usual_split(folder) and folder not in folders for folder in levels[:-1])
+        if labelled.issuperset(filter(None, map(usual_split, levels[:-1])))
     }
 
 

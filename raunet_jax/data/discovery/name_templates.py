@@ -4,7 +4,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from raunet_jax.data.splits import usual_split
+from raunet_jax.data.names.parts import WORD
+from raunet_jax.data.names.split_names import are_splits
 
 Levels = tuple[str, ...]
 
@@ -12,17 +13,7 @@ LABEL_WORD = re.compile(
     r"(label|mask|seg|segmentation|annotation|annot|gt|truth|groundtruth|lbl)s?"
 )
 IMAGE_WORD = re.compile(r"(image|img|imaging|frame|scan|volume|vol|ct|mri?|raw|dicom)s?")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_TOKEN = re.compile(rf"\{{\w+\}}|{_WORD.pattern}|\d+|.")
-
-
-def words_of(name: str) -> list[str]:
-    """The words and numbers of a name.
-
-    >>> words_of("imagesTr_01b")
-    ['images', 'Tr', '01', 'b']
-    """
-    return re.findall(rf"{_WORD.pattern}|\d+|[^\W\d_]", name)
+_TOKEN = re.compile(rf"\{{\w+\}}|{WORD.pattern}|\d+|.")
 
 
 def marks(levels: Sequence[str], telling: re.Pattern[str]) -> set[tuple[int, str]]:
@@ -34,7 +25,7 @@ def marks(levels: Sequence[str], telling: re.Pattern[str]) -> set[tuple[int, str
     return {
         (depth, word.lower())
         for depth, level in enumerate(levels)
-        for word in _WORD.findall(level)
+        for word in WORD.findall(level)
         if telling.fullmatch(word.lower())
     }
 
@@ -51,7 +42,7 @@ def folder_templates(paths: Sequence[Levels]) -> list[str]:
             templates.append(_literal(names.pop()))
             continue
         start, end = (part if _is_telling(part) else "" for part in _affixes(sorted(names)))
-        is_split = all(usual_split(name[len(start) : len(name) - len(end)]) for name in names)
+        is_split = are_splits([name[len(start) : len(name) - len(end)] for name in names])
         taken = "".join(templates)
         free = ["{split}", "{group}"] if is_split else ["{group}"]
         field = next((f for f in free if f not in taken), f"{{folder_{taken.count('{') + 1}}}")

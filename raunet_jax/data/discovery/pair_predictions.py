@@ -13,8 +13,12 @@ from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
 from raunet_jax.data.discovery.hidden_words import revealed
 from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
+from raunet_jax.data.grouped_cases import without_splits
 from raunet_jax.data.label_formats import holds_labels, open_labels
 from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.data.names.groups import by_names, coarsened
+from raunet_jax.data.names.split_names import are_splits
+from raunet_jax.data.sources.field_roles import group_key
 from raunet_jax.data.sources.folders import bare_name, existing, walk
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.passed_over import PassedOver
@@ -32,13 +36,16 @@ class Pair:
 
     Attributes:
       name: the prediction's relative path, without a suffix.
-      group: its patient or video: the layout's `{group}`, or else a frame's folder.
+      group: its patient or video: as the layout gives it or its name suggests, or else a frame's
+        folder. A case that is in none is its own.
+      named_group: whether the layout gives it.
     """
 
     name: str
     group: str
     prediction: epath.Path
     truth: LabelSource
+    named_group: bool = False
 
 
 def pair_predictions(
@@ -86,7 +93,7 @@ def pair_predictions(
             continue
         for truth in found:
             claims[truth].append(path)
-            pairs.append(Pair(name, _group(name, path, truth, layouts), path, open_labels(truth)))
+            pairs.append((name, path, truth))
         if not found:
             unpaired.append(path.relative_to(pred_top))
         elif len(found) > 1:
@@ -117,13 +124,28 @@ def pair_predictions(
     if not pairs and not problems:
         problems.append(f"No prediction in {pred_top} is of an image that {truth_top} labels.")
     raise_problems(problems)
-    return sorted(pairs, key=lambda pair: pair.name)
+    return _grouped(sorted(pairs), layouts[0])
 
 
-def _group(name: str, prediction: epath.Path, truth: epath.Path, layouts: Sequence[Layout]) -> str:
-    fields = layouts[0].label.match(levels_of(truth)) or {}
-    folder = name.rpartition("/")[0] if io.kind(prediction) == "frame" else ""
-    return fields.get("group") or folder or name
+def _grouped(found: Sequence[tuple[str, epath.Path, epath.Path]], layout: Layout) -> list[Pair]:
+    """The pairs of these names, predictions and truths, grouped as for training."""
+    rows = {name: layout.label.match(levels_of(truth)) or {} for name, _, truth in found}
+    whole = [row for row in rows.values() if len(row) == len(layout.label.fields)]
+    key, _ = group_key(layout.label.fields, whole, {})
+    given = {name: row[key] for name, row in rows.items() if key and key in row}
+    given = {} if are_splits(set(given.values())) else given
+    names = without_splits(list(rows), {})
+    frames = io.kind(found[0][1]) == "frame"
+    guess = by_names(names, {}, frames=frames)
+    groups = guess.groups | coarsened(given, {name: names[name] for name in given})
+    if frames and not guess.is_known:
+        groups = {name: name.rpartition("/")[0] or name for name in rows} | {
+            n: groups[n] for n in given
+        }
+    return [
+        Pair(name, groups[name], prediction, open_labels(truth), named_group=name in given)
+        for name, prediction, truth in found
+    ]
 
 
 def _other_masks(

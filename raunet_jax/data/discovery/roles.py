@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from etils import epath
 
 from raunet_jax.config.data_settings import PathPatterns
-from raunet_jax.data.discovery.name_templates import words_of
+from raunet_jax.data.names.parts import words_of
 from raunet_jax.data.sources.decathlon import decathlon_layout
 from raunet_jax.data.sources.layout import Layout, layout_of
 from raunet_jax.data.sources.patterns import levels_of

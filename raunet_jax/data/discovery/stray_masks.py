@@ -13,7 +13,8 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.core.errors import InputError
-from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD, marks, words_of
+from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD, marks
+from raunet_jax.data.names.parts import words_of
 from raunet_jax.data.sources.patterns import levels_of
 
 _MASK_WORD = re.compile(f"{LABEL_WORD.pattern}|instances?")

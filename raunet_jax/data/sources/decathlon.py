@@ -10,6 +10,8 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.case import Modality
 from raunet_jax.data.label_formats import open_labels
+from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.data.sources.patterns import Pattern
@@ -36,7 +38,7 @@ def decathlon_layout(part: str, numbered: int = 0) -> Layout:
 
 
 def list_decathlon(root: epath.Path) -> Listing[FileCase]:
-    """The cases of `imagesTr`; and those of `imagesTs`, named `test/...`, that have labels."""
+    """The cases of `imagesTr`; of `imagesVa`; and those of `imagesTs` that have labels."""
     if not (root / DESCRIPTION).exists():
         raise InputError(
             f"{root} has no {DESCRIPTION}, so it is not a Decathlon or nnU-Net folder. Correct "
@@ -60,18 +62,32 @@ def list_decathlon(root: epath.Path) -> Listing[FileCase]:
         train = _list_part(root, "Tr", description)
     if not train.cases and not train.problems:
         raise InputError(f"{root} has a {DESCRIPTION}, but no cases in imagesTr and labelsTr.")
-    test = [
-        replace(case, name=f"test/{case.name}", group=f"test/{case.name}")
-        for case in _list_part(root, "Ts", description).cases
-    ]
+    cases, splits, problems = list(train.cases), {}, list(train.problems)
+    taken = {case.name for case in cases}
+    for part, split in _held_out_parts(root).items():
+        listing = _list_part(root, part, description)
+        problems += listing.problems if split == "validation" and listing.cases else []
+        is_apart = split != "test" and taken.isdisjoint(case.name for case in listing.cases)
+        for case in listing.cases:
+            name = case.name if is_apart else f"{split if part == 'Ts' else part}/{case.name}"
+            cases.append(replace(case, name=name, group=name))
+            splits[name] = split
+        taken |= splits.keys()
     stacked = len(description.channels) or None
     return Listing(
-        [replace(c, channels=stacked) if len(c.images) == 1 else c for c in (*train.cases, *test)],
-        {case.name: "test" for case in test},
+        [replace(case, channels=stacked) if len(case.images) == 1 else case for case in cases],
+        splits,
         _classes(description),
         _modalities(description),
-        train.problems,
+        problems,
     )
+
+
+def _held_out_parts(root: epath.Path) -> dict[str, str]:
+    """The split of each folder such as `imagesVa`, by what follows `images`."""
+    parts = [path.name[6:] for path in children(root) if path.name.startswith("images")]
+    splits = {part: usual_split(part) for part in parts}
+    return {part: split for part, split in splits.items() if split in ("validation", "test")}
 
 
 def _list_part(root: epath.Path, part: str, description: _Description) -> Listing[FileCase]:

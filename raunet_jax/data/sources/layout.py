@@ -10,10 +10,11 @@ from raunet_jax.config.data_settings import PathPatterns
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import some
 from raunet_jax.data.label_formats import open_labels
+from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.sources.field_roles import Roles, group_key, having, role_of, split_of
 from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.data.sources.patterns import Fields, Pattern, levels_of
-from raunet_jax.data.splits import usual_split
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Layout:
             return None, {}
         return max(fitting, key=lambda f: (f[0].allows_suffix(path), len(f[0].fixed), f[0].suffix))
 
-    def list_cases(self, root: epath.Path) -> Listing[FileCase]:
+    def list_cases(self, root: epath.Path, roles: Roles | None = None) -> Listing[FileCase]:
         """The cases under `root`, paired by their fields."""
         found: dict[frozenset[tuple[str, str]], dict[Pattern, list[epath.Path]]] = defaultdict(dict)
         for pattern in self.patterns:
@@ -51,11 +52,13 @@ class Layout:
                 role, fields = self.role(path)
                 if role is pattern:
                     found[frozenset(fields.items())].setdefault(pattern, []).append(path)
-        labelled = {dict(key).get("split") for key in found if self.label in found[key]}
+        keys, rows, roles = self.label.fields, list(map(dict, found)), roles or {}
+        group, is_patient = group_key(keys, rows, roles)
+        sides = having("split", keys, roles), having("fold", keys, roles)
+        labelled = {split_of(dict(key), *sides) for key in found if self.label in found[key]}
         cases, splits, problems = [], {}, []
-        for key, files in found.items():
-            fields = dict(key)
-            split = fields.get("split")
+        for fields, files in zip(rows, found.values(), strict=True):
+            split = split_of(fields, *sides)
             if usual_split(split) == "test" and split not in labelled:
                 continue  # Public test sets come without labels.
             if problem := self._problem(root, fields, files):
@@ -64,10 +67,19 @@ class Layout:
             name = self.images[0].case_name(fields)
             images = tuple(files[pattern][0] for pattern in self.images)
             labels = open_labels(files[self.label][0])
-            cases.append(FileCase(name, fields.get("group", name), images, labels))
+            cases.append(FileCase(name, fields[group] if group else name, images, labels))
             if split:
                 splits[name] = split
-        return Listing(cases, splits, problems=problems)
+        unclear = [key for key in keys if not role_of(key, roles)]
+        if len(unclear) == 1 and set(keys) <= {*unclear, *sides[0], *sides[1]}:
+            unclear = []  # It is all that tells the cases apart, so it is their name.
+        return Listing(
+            cases,
+            splits,
+            problems=problems,
+            groups="patients" if is_patient else "given" if group else None,
+            unclear={key: [row[key] for row in rows] for key in unclear},
+        )
 
     def _problem(
         self, root: epath.Path, fields: Fields, files: dict[Pattern, list[epath.Path]]
@@ -96,9 +108,9 @@ def layout_of(patterns: PathPatterns | None) -> Layout | None:
     return Layout.of(patterns.images, patterns.labels)
 
 
-def list_patterns(root: epath.Path, layout: Layout) -> Listing[FileCase]:
+def list_patterns(root: epath.Path, layout: Layout, roles: Roles) -> Listing[FileCase]:
     """The cases of `layout`, refusing a pattern that matches nothing at all."""
-    listing = layout.list_cases(root)
+    listing = layout.list_cases(root, roles)
     for pattern in () if listing.cases else layout.patterns:
         if next(pattern.find(root), None) is None:
             key = "labels" if pattern is layout.label else "images"

@@ -1,8 +1,8 @@
 """What a source of cases hands over, before classes and splits are settled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
 
 import numpy as np
 from etils import epath
@@ -12,6 +12,7 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case, Modality
 from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.data.names.split_names import splits_in_names
 
 
 class StoredCase(Case, Protocol):
@@ -19,6 +20,9 @@ class StoredCase(Case, Protocol):
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
         """The labels as they are stored."""
+
+    def is_frame(self) -> bool:
+        """Whether it is a frame, and not a volume."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class FileCase:
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
         return self.labels.values(segment_order)
 
+    def is_frame(self) -> bool:
+        return io.kind(self.images[0]) == "frame"
+
 
 @dataclass(frozen=True)
 class Listing[C: StoredCase]:
@@ -54,6 +61,9 @@ class Listing[C: StoredCase]:
       splits: for each case name, the source's own split, such as `train`, if it has one.
       classes: the classes that the source declares.
       problems: faults of single cases, which are not among `cases`.
+      groups: whether the source gives its cases groups, and whether those are known to be
+        patients, which are never joined. If `None`, each case's group is its name.
+      unclear: the values of each column or field whose role is not known.
     """
 
     cases: Sequence[C]
@@ -61,3 +71,11 @@ class Listing[C: StoredCase]:
     classes: ClassTable | None = None
     modalities: tuple[Modality, ...] = ()
     problems: Sequence[str] = ()
+    groups: Literal["given", "patients"] | None = None
+    unclear: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def with_splits_in_names[C: StoredCase](listing: Listing[C]) -> Listing[C]:
+    """`listing`, with the splits that its cases' names hold if the source gives none."""
+    names = [case.name for case in listing.cases]
+    return listing if listing.splits else replace(listing, splits=splits_in_names(names))

@@ -77,7 +77,8 @@ def test_cata7_like_frames(draw, tmp_path):
         draw(f"{split}/images/{number}.png")
         draw(f"{split}/labels/{number}.png", [0, 20 * number])
     description, _, dataset = describe(tmp_path)
-    assert (description.rank, description.shape, sizes(dataset)) == (2, (12, 8), (4, 1, 1))
+    assert (description.rank, description.shape, sizes(dataset)) == (2, (12, 8), (5, 0, 1))
+    assert "TO FILL IN: no video or patient" in description.data_yaml
     assert dataset.classes.values == tuple((20 * number,) for number in range(7))
 
 

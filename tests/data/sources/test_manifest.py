@@ -14,9 +14,8 @@ def find(touch):
     def run(text, encoding="utf-8", **split):
         (root / "m/cases.csv").write_bytes(text.encode(encoding))
         classes = {"background": 0, "tool": 1}
-        return find_dataset(
-            DataSettings(root=str(root), manifest="m/cases.csv", classes=classes, split=split)
-        )
+        source = {"manifest": "m/cases.csv", "roles": {"Notes, kept apart": "unused"}}
+        return find_dataset(DataSettings(root=str(root), classes=classes, split=split, **source))
 
     return run
 
@@ -33,6 +32,8 @@ def find(touch):
         "My cases,,,\n\n" + TABLE.replace("\n", ",,\n,,,\n"),
         TABLE.replace("image,label,group", "Image,MASK,Patient"),
         TABLE.replace("\n", ',"notes, kept apart"\n'),
+        TABLE.replace("group,split", "Subject ID,subset"),
+        TABLE.replace("image,label,group", "image_path,Mask Path,patientID"),
     ],
 )
 def test_tables_as_spreadsheets_save_them(find, text):

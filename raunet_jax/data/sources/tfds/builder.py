@@ -69,6 +69,7 @@ def _write(dataset: Dataset, name: str, version: str, folder: epath.Path) -> Non
         classes=dataset.classes,
         modalities=dataset.modalities,
         cases={split: [(c.name, c.group) for c in cases] for split, cases in splits.items()},
+        groups_are_known=not dataset.are_loose_frames,
         build=uuid.uuid4().hex,
     )
     (folder / METADATA_FILE).write_text(metadata.model_dump_json())

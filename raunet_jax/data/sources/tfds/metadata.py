@@ -19,5 +19,7 @@ class Metadata(BaseModel):
     """One for all channels, which earlier releases stored in place of `modalities`."""
     cases: dict[str, list[tuple[str, str]]]
     """For each split, the name and the group of each record, in order."""
+    groups_are_known: bool = False
+    """Whether those groups are settled. Earlier releases did not look for them in the names."""
     build: str
     """Differs for each build, so that a cache notices a new one."""

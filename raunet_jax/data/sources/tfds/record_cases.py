@@ -4,7 +4,7 @@ import fnmatch
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from etils import epath
@@ -44,6 +44,9 @@ class RecordCase:
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
         return self.records.read(self.index, bits=16)[1]
+
+    def is_frame(self) -> bool:
+        return self.records.read(self.index, bits=16)[0].geometry.is_frame
 
 
 def renumbering(stored: ClassTable, wanted: ClassTable) -> np.ndarray:
@@ -103,7 +106,10 @@ def list_tfds(root: epath.Path, settings: TfdsSettings) -> Listing[RecordCase]:
     modalities = metadata.modalities if metadata else ()
     if metadata and metadata.modality and cases:
         modalities = (metadata.modality,) * cases[0].records[0][0].array.shape[-1]
-    return Listing(cases, splits, classes, modalities)
+    listing = Listing(cases, splits, classes, modalities)
+    if metadata and metadata.groups_are_known:
+        return replace(listing, groups="patients")
+    return replace(listing, groups="given") if any(c.group != c.name for c in cases) else listing
 
 
 def _digest(path: epath.Path) -> str:

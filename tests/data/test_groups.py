@@ -1,0 +1,98 @@
+import pytest
+
+from raunet_jax.data.names.groups import by_names, by_pattern, coarsened
+
+
+def partition(groups):
+    members = {}
+    for name, group in groups.items():
+        members.setdefault(group, set()).add(name)
+    return sorted(map(sorted, members.values()))
+
+
+def grid(text, outer="123", inner="12"):
+    """The names `text`, each with the group that it truly is in."""
+    return {text.format(g=g, a=a, b=b): g for g in outer for a in inner for b in "78"}
+
+
+NAMES = ["ames", "bell", "cole", "dunn", "eyre"]
+
+
+@pytest.mark.parametrize("frames", [True, False])
+@pytest.mark.parametrize(
+    "truth",
+    [
+        grid("patient0{g}_clip{a}_000{b}"),
+        grid("patient0{g}clip{a}frame{b}"),
+        grid("clip{a}_Patient_{g}_{b}"),
+        grid("day{a}/subject-{g}/{b}"),
+        grid("sub-0{g}_ses-{a}_T1w"),
+        grid("P{g}{a}", inner="LR"),
+        grid("t{a}_P00{g}"),
+        grid("Video{g}_frame0000{a}{b}"),
+        grid("video{g}_{a}{b}", outer="ABC"),
+        grid("frame_{a}{b}_op{g}"),
+        grid("case501{g}_{a}{b}"),
+        grid("prokto_{g}_00{a}{b}00"),
+        grid("BraTS2021_0000{g}-00{a}"),
+        grid("site1_case{g}_{a}") | {k: f"other {g}" for k, g in grid("site2_case{g}_{a}").items()},
+        grid("2021-03-0{g}_10-{a}{b}"),
+        grid("1.2.840.{g}.5_{a}"),
+        grid("{g}_00{a}{b}", outer=NAMES),
+        grid("{g}_{a}", outer=NAMES, inner=["pre", "post"]),
+    ],
+    ids=min,
+)
+def test_names_give_the_coarsest_likely_group(truth, frames):
+    found = by_names({name: name for name in truth}, {}, frames=frames)
+    assert (partition(found.groups), found.is_known) == (partition(truth), True)
+
+
+@pytest.mark.parametrize(
+    ("text", "frames"),
+    [
+        ("hippocampus_{:03d}", False),
+        ("BraTS2021_{:05d}", False),
+        ("FLARE22_Tr_{:04d}", False),
+        ("case_{:05d}", False),
+        ("{}", True),
+        ("frame_{:06d}", True),
+        ("video_{:04d}", True),
+        ("video_capture_{}", True),
+        ("frame_{}_endo", True),
+        ("cju{0}qkwl35piu0{0}93", True),
+    ],
+)
+def test_cases_that_are_merely_numbered_are_in_no_group(text, frames):
+    names = {text.format(number): text.format(number) for number in range(30)}
+    assert by_names(names, {}, frames=frames) == (names, False)
+
+
+def test_cohorts_and_kinds_are_no_patients():
+    cohorts = {f"{c}_{n:03d}": f"{c}_{n:03d}" for c in ("LUNG1", "R01") for n in range(20)}
+    assert by_names(cohorts, {}, frames=False).groups == cohorts
+    kinds = {f"{kind}_{n}": f"{kind}_{n}" for kind in NAMES for n in range(4)}
+    sides = {name: "val" if name.endswith("0") else "train" for name in kinds}
+    assert by_names(kinds, sides, frames=True) == (kinds, False)
+
+
+def test_the_two_eyes_of_a_frame_stay_together_but_make_no_video():
+    truth = grid("frame{g}_{a}", inner=["left", "right"])
+    found = by_names({name: name for name in truth}, {}, frames=True)
+    assert (partition(found.groups), found.is_known) == (partition(truth), False)
+
+
+@pytest.mark.parametrize(
+    ("group", "joined"),
+    [("patient{g}_{a}", True), ("m{g}_clip{a}", True), ("video{g}_{a}", True), ("m{g}_{a}", False)],
+)
+def test_given_groups_are_joined_only_where_a_word_says_so(group, joined):
+    truth = grid(group + "/{b}")
+    given = {name: name.partition("/")[0] for name in truth}
+    found = coarsened(given, {name: name for name in truth})
+    assert partition(found) == partition(truth if joined else given)
+
+
+def test_a_pattern_takes_the_shortest_group():
+    assert by_pattern({"x": "train/a_b_c"}, "{group}_*").groups == {"x": "a"}
+    assert by_pattern({"x": "7-a_b/c"}, "*-{group}/{name}").groups == {"x": "a_b"}
