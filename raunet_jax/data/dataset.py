@@ -10,14 +10,15 @@ from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import quoted, some
 from raunet_jax.data.case import Dataset
 from raunet_jax.data.class_table import class_table
-from raunet_jax.data.discovery.propose_classes import classes_yaml, label_counts
+from raunet_jax.data.discovery.propose_classes import label_counts
 from raunet_jax.data.grouped_cases import grouped_cases
+from raunet_jax.data.label_formats.legends import check_legends, classes_yaml
 from raunet_jax.data.own_split import OwnSplit, own_split
 from raunet_jax.data.phantoms import phantom_dataset
 from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.layout import Layout, list_patterns
-from raunet_jax.data.sources.listing import Listing, StoredCase, with_splits_in_names
+from raunet_jax.data.sources.listing import FileCase, Listing, StoredCase, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
 from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
 from raunet_jax.data.splits import recorded_split, split_cases
@@ -54,6 +55,8 @@ def find_dataset(
             _refuse_unclear(listing, settings)
             own = own_split(root, cases, listing.splits, settings)
             split = split_cases(cases, own, settings.split, are_loose_frames=are_loose_frames)
+            used = (*split.train, *split.validation)
+            check_legends(classes, [case.labels for case in used if isinstance(case, FileCase)])
     except InputError as error:
         raise_problems([*listing.problems, str(error)])
     return Dataset(

@@ -40,6 +40,8 @@ class _Bar(NamedTuple):
       order: the least fraction of cases that have them in the same order.
       gap: the least distance between their centres, in sums of their spreads.
       chance: the greatest probability of such an order among classes that lie anywhere.
+      spread: the greatest along any axis. Layers that cross the whole image have 0.29, and are
+        told apart by their neighbours.
     """
 
     size: float
@@ -47,10 +49,11 @@ class _Bar(NamedTuple):
     order: float
     gap: float
     chance: float
+    spread: float
 
 
-_CLEAR = _Bar(size=2, shape=1.6, order=0.85, gap=0.75, chance=0.01)
-_LIKELY = _Bar(size=3, shape=2.1, order=0.75, gap=0.5, chance=0.1)
+_CLEAR = _Bar(size=2, shape=1.6, order=0.85, gap=0.75, chance=0.01, spread=0.28)
+_LIKELY = _Bar(size=3, shape=2.1, order=0.75, gap=0.5, chance=0.1, spread=1)
 _APART = 3
 """A body is symmetric from left to right only. Along its other axes, neighbours such as the two
 ends of a hippocampus are told apart by what is around them, so the gap must be this much wider."""
@@ -148,6 +151,7 @@ def _alike(a: _Track, b: _Track, bar: _Bar) -> bool:
     return bool(
         1 / bar.size <= a.share / b.share <= bar.size
         and np.abs(np.log(a.spread / b.spread)).max() <= np.log(bar.shape)
+        and max(*a.spread, *b.spread) <= bar.spread
         and np.allclose(mean, other_mean, atol=(deviation + other_deviation) / 3)
     )
 

@@ -66,6 +66,12 @@ def test_two_ends_of_one_organ_are_only_suspected():
     assert list(swapped_classes(cases, [1, 2], cautious=True)) == [1]
 
 
+def test_layers_are_only_suspected():
+    cases = [class_positions(np.indices((16, 16))[0] // 4)] * 5
+    assert not swapped_classes(cases, [1, 2, 3])
+    assert swapped_classes(cases, [1, 2, 3], cautious=True) == {0: (1, 2)}
+
+
 def test_the_refusal_gives_the_flips_that_are_safe():
     cases = blobs([LEFT, RIGHT])
     (problem,) = flip_problems((0, 1), cases, TOOLS)

@@ -58,9 +58,10 @@ CADIS = [f"Video{n:02d}/{{}}/Video{n}_frame000090.png" for n in (1, 2, 5, 7, 12,
 )  # fmt: skip
 def test_a_ready_config_reads_its_layout(tmp_path, name, paths, parts, values, classes, split):
     volume = paths[0].endswith(".nii.gz")
-    scan, _ = phantom(*(("renal", (16, 16, 16)) if volume else ("instruments", (16, 16))), 0)
-    bands = np.indices(scan.geometry.shape)[0] // 4
-    for path in paths:
+    kind, shape = ("renal", (16, 16, 16)) if volume else ("instruments", (16, 16))
+    bands = np.indices(shape)[0] // 4
+    for seed, path in enumerate(paths):
+        scan, _ = phantom(kind, shape, seed)
         image, label = (tmp_path / path.format(part) for part in parts.split())
         io.write_image(image, scan)
         io.write_image(label, Scan(np.uint8(values)[bands][..., None], scan.geometry))

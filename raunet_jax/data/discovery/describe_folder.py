@@ -14,10 +14,11 @@ from raunet_jax.core.classes import IGNORE, LabelValue
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import quoted, some
 from raunet_jax.data.discovery.guess_layout import guess_layout, with_groups
-from raunet_jax.data.discovery.propose_classes import classes_yaml, label_counts, read_sample
+from raunet_jax.data.discovery.propose_classes import label_counts, read_sample
 from raunet_jax.data.discovery.propose_roles import propose_roles
 from raunet_jax.data.discovery.propose_split import split_yaml
 from raunet_jax.data.flips import Position, class_positions, swapped_classes
+from raunet_jax.data.label_formats.legends import classes_yaml
 from raunet_jax.data.names.split_names import are_splits, seems_held_out, usual_split
 from raunet_jax.data.sources.decathlon import DESCRIPTION, list_decathlon
 from raunet_jax.data.sources.folders import children, existing, walk

@@ -180,7 +180,8 @@ def _masks(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath
         if holds_labels(path) and not _BY_PRODUCT.search(path.name)
         if not (path.is_dir() and io.kind(path))  # A DICOM series is an image.
     ]
-    passed.add(_NO_MASKS, set(files) - set(masks))
+    scored = {path for path in files if ".probabilities." in path.name.lower()}
+    passed.add(_NO_MASKS, set(files) - set(masks) - scored)
     if not masks:
         raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
     return masks
