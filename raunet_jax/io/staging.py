@@ -1,8 +1,11 @@
 """Local files for libraries that know nothing of buckets or of half-written outputs."""
 
+import atexit
 import contextlib
+import functools
 import os
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -12,6 +15,9 @@ from etils import epath
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.io import paths
+
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+"""What Python puts in a name for a byte that is not UTF-8, as accents in Latin-1 are not."""
 
 
 @contextlib.contextmanager
@@ -34,7 +40,7 @@ def local_input(path: epath.PathLike) -> Iterator[Path]:
         local = _mirror(folder, path)
         if unnameable:
             renamed = local.rename(local.with_name(uuid.uuid4().hex + paths.suffix(path)))
-            local = _through_link(folder, renamed)
+            local = Path(utf8_alias(renamed))
         yield local
 
 
@@ -49,11 +55,7 @@ def local_output(path: epath.PathLike) -> Iterator[Path]:
     draft = folder / f".{uuid.uuid4().hex}{paths.suffix(name) or target.suffix}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        if _aborts_itk(draft):
-            with tempfile.TemporaryDirectory() as links:
-                yield _through_link(links, draft)
-        else:
-            yield draft
+        yield Path(utf8_alias(draft)) if _aborts_itk(draft) else draft
         if remote:
             epath.Path(draft).copy(target, overwrite=True)
         else:
@@ -65,17 +67,30 @@ def local_output(path: epath.PathLike) -> Iterator[Path]:
             draft.unlink()
 
 
+def utf8_alias(path: epath.PathLike) -> epath.Path:
+    """`path`, through a link if a folder's name is not UTF-8, which C++ libraries insist on."""
+    if paths.is_remote(path):
+        return epath.Path(path)
+    parts = Path(path).absolute().parts
+    ends = [i + 1 for i, part in enumerate(parts) if _ESCAPED_BYTE.search(part)]
+    if not ends:
+        return epath.Path(path)
+    return epath.Path(_link(Path(*parts[: ends[-1]])), *parts[ends[-1] :])
+
+
+@functools.cache
+def _link(target: Path) -> Path:
+    """A link that lasts as long as the process."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (link := Path(folder, "link")).symlink_to(target)
+    return link
+
+
 def _aborts_itk(path: epath.PathLike) -> bool:
-    """SimpleITK ends the process when it is given a name that is not UTF-8, as Latin-1 is not."""
-    escaped_byte = re.search("[\udc80-\udcff]", os.fspath(path))
-    return bool(escaped_byte) and paths.suffix(path) in paths.NRRD + paths.METAIMAGE
-
-
-def _through_link(folder: str, file: Path) -> Path:
-    """Another path to `file`, which goes through `folder` in place of its own."""
-    link = Path(folder, uuid.uuid4().hex)
-    link.symlink_to(file.parent.absolute())
-    return link / file.name
+    """SimpleITK ends the process when it is given a name that is not UTF-8."""
+    name = os.fspath(path)
+    return bool(_ESCAPED_BYTE.search(name)) and paths.suffix(name) in paths.NRRD + paths.METAIMAGE
 
 
 def _mirror(folder: str, path: epath.PathLike) -> Path:
