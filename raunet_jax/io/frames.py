@@ -5,11 +5,13 @@ Masks are written upright and carry no such tag, only a note of their picture's.
 """
 
 import io
+import zlib
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from etils import epath
-from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin, TiffImagePlugin
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
@@ -79,7 +81,8 @@ def write_mask_picture(file: Path, values: np.ndarray, exif_turn: int) -> None:
     notes = PngImagePlugin.PngInfo()
     if exif_turn != 1:
         notes.add_text(_TURN_NOTE, str(exif_turn))
-    Image.fromarray(values).save(file, pnginfo=notes)
+    # A mask is long runs of one value, so a search for other repeats only costs time.
+    Image.fromarray(values).save(file, pnginfo=notes, compress_type=zlib.Z_RLE)
 
 
 def turned_upright(stored: np.ndarray, exif_turn: int) -> np.ndarray:
@@ -95,7 +98,7 @@ def as_stored(upright: np.ndarray, exif_turn: int) -> np.ndarray:
     return flipped.swapaxes(0, 1) if transposed else flipped
 
 
-def _open(data: bytes, name: str) -> ImageFile.ImageFile:
+def _open(data: bytes, name: str) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.UnidentifiedImageError:
@@ -135,6 +138,6 @@ def _deep_rgb(data: bytes, image: Image.Image) -> np.ndarray:
     """uint16 `[height, width, 3]` as stored, through FFmpeg."""
     import av
 
-    decoder = av.VideoCodecContext.create(str(image.format).lower(), "r")
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(str(image.format).lower(), "r"))
     (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
     return frame.to_ndarray(format="rgba64le")[..., :3]

@@ -55,7 +55,7 @@ def from_classes(labels: np.ndarray, geometry: Geometry, classes: ClassTable) ->
     colours = np.zeros((IGNORE + 1, 3), np.uint8)
     for number, value in written.items():
         colours[number] = list(bytes.fromhex(value[1:])) if isinstance(value, str) else value
-    return colours[labels]
+    return colours.take(labels, axis=0)
 
 
 def _meanings(classes: ClassTable) -> dict[LabelValue, int]:

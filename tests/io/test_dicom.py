@@ -100,6 +100,21 @@ def test_objects_that_are_no_images_are_passed_over(series, tags):
     assert_is_the_volume(series)
 
 
+def test_contours_without_a_preamble_are_passed_over(series):
+    contours = item(SOPClassUID=uid.RTStructureSetStorage, SOPInstanceUID="1.2.5")
+    contours.save_as(series / "RS.dcm", implicit_vr=True, little_endian=True)
+    assert_is_the_volume(series)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_last_slice_cut_anywhere_is_never_taken_for_no_image(series):
+    data = (series / "d").read_bytes()
+    for size in range(132, len(data) - PIXELS[0].nbytes + 30, 13):
+        (series / "d").write_bytes(data[:size])
+        with pytest.raises(InputError, match="/d: cannot be read"):
+            io.read_image(series)
+
+
 def test_a_localiser_is_passed_over_unless_it_is_alone(series):
     scout = {"ImageType": ["DERIVED", "SECONDARY", "LOCALIZER"], "ImageOrientationPatient": CORONAL}
     write_slice(series, 2, "scout", **scout)

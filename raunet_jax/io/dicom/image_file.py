@@ -59,12 +59,11 @@ class ImageFile:
 
 
 def open_image(file: Path, name: str) -> ImageFile | None:
-    """The image in `file`, or `None` if it is a whole object of another kind, such as a report."""
+    """The image in `file`, or `None` if it is an object of another kind, such as a report."""
     header = pydicom.dcmread(file, defer_size="4 KB", force=True)
     meta = header.file_meta
     if not any(key in header for key in _PIXEL_DATA):
-        kind = meta.get("MediaStorageSOPClassUID")
-        if kind and "Image Storage" not in kind.name and "TransferSyntaxUID" in meta:
+        if (kind := _kind(header)) and "Image Storage" not in kind.name:
             return None
         raise OSError("it has no pixels")
     if "TransferSyntaxUID" not in meta:
@@ -74,6 +73,14 @@ def open_image(file: Path, name: str) -> ImageFile | None:
     image = ImageFile(name, header)
     volume_shape(name, image.shape, image.channels)
     return image
+
+
+def _kind(header: pydicom.Dataset) -> uid.UID | None:
+    """Its SOP class, if a later field shows that the file was not cut in the middle of that."""
+    if "SOPInstanceUID" in header:
+        return header.get("SOPClassUID")
+    meta = header.file_meta
+    return meta.get("MediaStorageSOPClassUID") if "TransferSyntaxUID" in meta else None
 
 
 def _decompressed(header: pydicom.Dataset) -> np.ndarray:

@@ -91,7 +91,8 @@ def _step(name: str, slices: list[Slice], normal: np.ndarray) -> np.ndarray:
     positions = np.array([each.position for each in slices])
     gaps = np.diff(positions @ normal)
     if repeats := np.count_nonzero(gaps < 1e-3):
-        raise not_one_scan(name, f"{repeats} slices repeat the position of another")
+        evidence = f"{repeats} slices repeat the position of another; dcm2niix can part them"
+        raise not_one_scan(name, evidence)
     step = (positions[-1] - positions[0]) / len(gaps)
     even = positions[0] + np.outer(np.arange(len(positions)), step)
     if np.linalg.norm(positions - even, axis=1).max() > _POSITION_TOLERANCE * gaps.mean():
@@ -124,7 +125,7 @@ def _stacked(slices: list[Slice], shape: tuple[int, ...]) -> np.ndarray:
 def _smallest_dtype(values: np.ndarray) -> np.dtype:
     if values.dtype.kind != "f":
         low, high = int(values.min()), int(values.max())
-        for dtype in _DTYPES[:-1]:
-            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-                return dtype
-    return _DTYPES[-1]
+        for limits in (np.iinfo(np.int16), np.iinfo(np.int32)):
+            if limits.min <= low and high <= limits.max:
+                return limits.dtype
+    return np.dtype(np.float32)
