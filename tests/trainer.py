@@ -6,6 +6,7 @@
 - `poison`: the steps at which the images are NaN.
 - `disk_full`: from that step on, no file may grow past 2 kB.
 - `reader_dies`: reading the batch of that step fails.
+- `bucket`: `gs://x` is the folder `/x`, seen through cached listings.
 """
 
 import gc
@@ -23,11 +24,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from buckets import mount_caching_bucket
 from samples import simplify_raunet
 
 from raunet_jax.cli.main import main
 from raunet_jax.config import load_config
 from raunet_jax.data import sampling
+from raunet_jax.runs import lock
 from raunet_jax.workflows import train
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -122,6 +125,9 @@ def _disturb(plan, checkpoints):
             yield batch
 
     train.batches, sampling.read_batch = watched, failing_read
+    if "bucket" in plan:
+        os.environ["EPATH_USE_TF"], lock._LEASE_SECONDS = "false", 0.9
+        mount_caching_bucket(setattr)
     if "kill_saving" in plan:
         threading.Thread(target=kill_while_saving, daemon=True).start()
 

@@ -31,7 +31,8 @@ def anonymous_patterns(given: PathPatterns) -> PathPatterns:
         piece = found[0]
         if piece in channel_words or piece.startswith("{") or _ROLE.fullmatch(piece):
             return piece
-        return "*" if len({each.count(piece) for each in pieces}) == 1 else hidden(piece)
+        counts = {_PIECE.findall(pattern.levels[-1]).count(piece) for pattern in patterns}
+        return "*" if len(counts) == 1 and all(piece in each for each in pieces) else hidden(piece)
 
     bare = [_NEEDLESS_STARS.sub("", _PIECE.sub(anonymous, text)) for text in texts]
     needs_suffix = len(set(bare)) < len(bare)

@@ -76,8 +76,8 @@ class Parent:
         other_fold = self.config.data.split.fold not in (0, self.spec.fold)
         if dataset.is_drawn and (trained or validated) and not other_fold:
             dataset = self._extend(dataset, trained, validated - trained)
-        remedy = "Name groups that it has not trained on in data.split.validation"
-        if dataset.is_drawn:
+        remedy = "Set data.split.validation to groups that it has not trained on, or to [] for none"
+        if dataset.is_drawn and other_fold:
             remedy = "Start each fold from the same fold of the parent, or remove data.split.fold"
         raise_problems(
             self._leak(dataset.validation, trained, "validation", "trained on", remedy)

@@ -46,6 +46,37 @@ def test_a_mistake_is_named(tmp_path, text, message):
         load_config(tmp_path / "c.yaml")
 
 
+def aliases(line):
+    return "a0: &a0 {x: y}\n" + "".join(line.format(n, n - 1) for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: " + "[" * 2000 + "]" * 2000, "nested"),
+        ("".join(" " * n + "a:\n" for n in range(2000)), "nested"),
+        ("seed: &loop [*loop]", "nested"),
+        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)), "nested"),
+        (aliases("a{0}: &a{0} [" + "*a{1}, " * 9 + "]\n"), "aliases"),
+        (aliases("a{0}: &a{0} {{<<: [" + "*a{1}, " * 9 + "]}}\n"), "aliases"),
+        (f"seed: [{'1, ' * 2000}]", "seed: .*integer"),
+        (f"seed: {'9' * 9999}", "not valid"),
+        ("seed: !!bool maybe", "not valid"),
+    ],
+    ids=range(9),
+)
+def test_yaml_of_any_size_gives_one_short_line(tmp_path, text, message):
+    (tmp_path / "c.yaml").write_text(TEXT + text)
+    with pytest.raises(InputError, match=f"^.*{message}.*$") as refusal:
+        load_config(tmp_path / "c.yaml")
+    assert len(str(refusal.value)) < 600
+
+
+def test_an_alias_works_and_set_changes_only_the_place_that_it_names(tmp_path):
+    (tmp_path / "c.yaml").write_text(TEXT + "train: &usual {}\npredict: *usual\n")
+    assert load_config(tmp_path / "c.yaml", ["train.steps=3"]).train.steps == 3
+
+
 def test_overrides_reach_any_depth():
     overrides = ["loss.entropy.floor=1e-2", "patches.size=[8,9]", "model.weights=null"]
     config = load_config("raunet_cata7", [*overrides, "data.images={split}/x/{name}.jpg"])

@@ -1,9 +1,13 @@
+import errno
 import json
+import os
 import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from etils import epath
 from PIL import Image
 
 from raunet_jax import api
@@ -11,7 +15,9 @@ from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.discovery.find_inputs import find_inputs
 from raunet_jax.runs.anonymise import anonymous_patterns
-from raunet_jax.runs.loading import read_spec
+from raunet_jax.runs.bundle import is_bundle, new_bundle_folder, write_bundle
+from raunet_jax.runs.loading import read_spec, read_variables
+from raunet_jax.runs.run_folder import RunFolder
 
 FROZEN = Path(__file__).parent / "frozen/format1"
 
@@ -65,6 +71,72 @@ def test_raunet_of_format_1_has_a_resnet34(edited, name):
 def test_a_file_that_cannot_be_understood_is_refused(edited, name, change, message):
     with pytest.raises(InputError, match=message):
         read_spec(edited(name, lambda fields: fields.update(change)))
+
+
+@pytest.fixture(params=["bundle.json", "run.json"])
+def stored(request, tmp_path):
+    """That file, in today's format."""
+    record = RunFolder(FROZEN / "volumes/finished").read_record()
+    if request.param == "run.json":
+        RunFolder(tmp_path).write_record(record)
+    else:
+        write_bundle(epath.Path(tmp_path), record.spec, {})
+    return tmp_path / request.param
+
+
+@pytest.mark.parametrize(("old", "new"), [("7.0", "3.5"), ('"kidney"', '"x"'), ('"none"', '"aam"')])
+def test_an_edited_model_is_refused_and_one_saved_again_is_not(stored, old, new):
+    before, text = read_spec(stored.parent), stored.read_text()
+    again = json.dumps(json.loads(text), indent=4, sort_keys=True).replace("7.0,", "7,")
+    stored.write_text(again, "utf-8-sig", newline="\r\n")
+    assert read_spec(stored.parent) == before
+    stored.write_text(text.replace(old, new))
+    with pytest.raises(InputError, match=f"{stored.name} has been edited"):
+        read_spec(stored.parent)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"\0" * 99, b"\xff{", b"[]", b"null", b'{"format": 2}', b"[" * 99_999, b"1" * 9999],
+    ids=range(8),
+)
+def test_a_damaged_file_gives_one_line(stored, content):
+    stored.write_bytes(content)
+    with pytest.raises(InputError, match=f"^[^\n]*{stored.name} is damaged[^\n]*$"):
+        read_spec(stored.parent)
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])
+@pytest.mark.parametrize("writes", range(5))
+def test_a_bundle_that_was_cut_short_is_written_again(tmp_path, monkeypatch, writes, fault):
+    spec, variables = read_spec(FROZEN / "frames/bundle"), {"params": {"w": np.float32([1, 2])}}
+    others = {"network.stablehlo": b"program", "README.md": b"card"}
+    left = iter(range(writes, -1, -1))
+
+    def write_half(path, data):
+        is_whole = next(left)
+        Path(path).write_bytes(data if is_whole else data[: len(data) // 2])
+        if not is_whole:
+            raise fault
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(epath.Path(tmp_path)), "write_bytes", write_half)
+        with pytest.raises((InputError, KeyboardInterrupt)):
+            write_bundle(new_bundle_folder(tmp_path), spec, variables, others)
+    assert not is_bundle(tmp_path)
+    write_bundle(new_bundle_folder(tmp_path), spec, variables, others)
+    assert {*os.listdir(tmp_path)} == {*others, "bundle.json", "weights.safetensors"}
+    np.testing.assert_equal(read_variables(tmp_path), variables)
+
+
+@pytest.mark.parametrize(
+    "names", [["README.md", "weights.safetensors"], ["network.stablehlo", "notes.txt"]]
+)
+def test_a_folder_with_anothers_files_gets_no_bundle(tmp_path, names):
+    for name in names:
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match="not an empty folder"):
+        new_bundle_folder(tmp_path)
 
 
 def test_a_bundle_can_be_adjusted_as_its_run_can():

@@ -37,7 +37,8 @@ class Task:
         self.folder, self.config = folder, save_config(folder / "config.yaml", config)
 
     def start(self, run, steps=STEPS, *, devices=1, options=(), fresh=False, **plan):
-        arguments = ["--config", self.config, "--workdir", self.folder / run]
+        workdir = f"gs:/{self.folder / run}" if "bucket" in plan else self.folder / run
+        arguments = ["--config", self.config, "--workdir", workdir]
         arguments += ["--set", f"train.steps={steps}", *options]
         return Trainer(plan, arguments, devices, fresh)
 
@@ -130,7 +131,10 @@ def test_every_layout_agrees_with_one_device(task, layout):
         fresh = task.folder.name.startswith("resunet")  # How a process ends needs one network.
         finish(task.start_pair(layout, 1, fresh=fresh, record=str(record)), [0, 0])
     else:
-        task.run(layout, 1, devices=4, options=[f"train.parallel={layout}"], record=str(record))
+        options = [f"train.parallel={layout}", "train.batch_size=null", "train.min_batch_size=3"]
+        output = task.run(layout, 1, devices=4, options=options, record=str(record))
+        assert "rounded up to 4, so that 4 devices" in output
+        assert RunFolder(task.folder / layout).read_record().config.train.batch_size == 4
     samples = [sorted(f.read_text().splitlines()) for f in (record, task.folder / "one.samples")]
     assert samples[0] == samples[1]
     assert losses(task, layout) == pytest.approx(losses(task, "one"), abs=1e-5)
@@ -177,6 +181,20 @@ def test_checkpoints_move_between_one_process_and_two(task):
     # Adam magnifies rounding in the smallest gradients, so later steps agree less closely.
     assert losses(task, "moved")[:2] == pytest.approx(losses(task, "unbroken")[:2], abs=1e-5)
     assert losses(task, "moved") == pytest.approx(losses(task, "unbroken")[:4], rel=0.02)
+
+
+def test_two_hosts_resume_in_a_bucket_that_caches_listings(task):
+    task.copy("one", "bucket")
+    shutil.rmtree(task.folder / "bucket/best/1")  # Only the first host sees the next one appear.
+    finish(task.start_pair("bucket", 2, bucket=True), [0, 0])
+    assert losses(task, "bucket") == pytest.approx(losses(task, "unbroken")[:2], abs=1e-5)
+    assert RunFolder(task.folder / "bucket").best.steps() == [2]
+    assert (task.folder / "bucket/report.html").exists()
+
+
+def test_a_batch_that_was_set_is_never_changed(task):
+    assert "train.batch_size is 4, which 8 devices" in task.run("eight", devices=8, status=1)
+    assert "devices that divides 4" in task.run("one", devices=8, status=1)
 
 
 def test_a_dead_host_ends_the_other(task):
