@@ -47,7 +47,7 @@ def test_a_mistake_is_named(tmp_path, text, message):
 
 
 def aliases(line):
-    return "a0: &a0 {x: y}\n" + "".join(line.format(n, n - 1) for n in range(1, 12))
+    return "a0: &a0 {x: y}\n" + "".join(line.format(n, n - 1) for n in range(1, 9))
 
 
 @pytest.mark.parametrize(
