@@ -39,6 +39,8 @@ def parse_yaml(text: bytes | str, name: str) -> Any:
             hint = " If the value holds a space, put KEY=VALUE in quotes."
         elif "duplicate key" in cause:
             hint = ""
+        elif isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
+            hint = " It holds no-break spaces, as pasted text may. Type plain ones."
         else:
             hint = " Put a value that starts with {, * or # in quotes, and indent with spaces."
         raise InputError(f"{where}: is not valid UTF-8 YAML: {cause}.{hint}") from error

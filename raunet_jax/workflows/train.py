@@ -70,7 +70,7 @@ def train(
     find_begun = functools.partial(begun_run, run, config)
     begun = shared(RunRecord, find_begun)  # A wrong folder is refused before the data is read.
     config, devices = _share_batch(config, run, begun)
-    data = check_data(as_first_read(config, begun))
+    data = check_data(as_first_read(config, begun), begun=begun)
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(run.path)))
         saved = shared(RunRecord, find_begun)
@@ -201,6 +201,8 @@ def _batches(
     record: RunRecord, data: CheckedData, augment: Augmenter, devices: DataParallel, steps: range
 ) -> Iterator[Batch]:
     config, classes = record.config, data.dataset.classes
-    cases = prepare_cases(data.dataset.train, classes, record.plan, config.loss.entropy, data.cache)
+    cases = prepare_cases(
+        data.dataset.train, classes, record.plan, config.loss.entropy, data.cache, data.fingerprints
+    )
     samples = sample_stream(cases, classes, config.patches, record.patch, augment.box, config.seed)
     return batches(samples, config.train.batch(), devices.places, steps)

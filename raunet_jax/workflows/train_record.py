@@ -17,7 +17,7 @@ def new_record(config: Config, data: CheckedData) -> RunRecord:
     train, validation = (
         {name: data.fingerprints[name] for name in split[key]} for key in ("train", "validation")
     )
-    inherited = Lineage()
+    inherited = data.parent.lineage(data.fingerprints) if data.parent else Lineage()
     return RunRecord(
         config=config,
         classes=data.dataset.classes,

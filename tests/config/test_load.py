@@ -37,6 +37,7 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("model: {name: raunet, widths: [8]}", "model.widths is not a setting"),
         ("model: {name: raunet}\ntrain: {batch_size: 1}", "attention constant"),
         (TEXT + "  scale_with_batch: true\ntrain: {batch_size: 1}", "learning rate 0"),
+        (TEXT + "seed:\N{NO-BREAK SPACE}1\ntrain: {}\n", "no-break spaces"),
         ("", "is no config"),
     ],
 )

@@ -87,7 +87,7 @@ def test_a_leak_through_any_ancestor_is_refused_whatever_the_names():
     shutil.move("data/p000", "data/anna")
     write_cases([0], scan=1)  # This p000 is someone else.
     child = ["train.init_from=parent", "data.split.validation=p000"]
-    with pytest.raises(InputError, match=r"parent, or a model .* validation groups.*: anna\. Name"):
+    with pytest.raises(InputError, match=r"parent, or a model .* validation groups.*: anna\. Set"):
         begin("child", *child, "data.split.validation=anna")
     for seen in ("p001", "p002"):
         with pytest.raises(InputError, match=f"test groups.*{seen}.*data.split.test"):

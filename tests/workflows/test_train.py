@@ -8,14 +8,17 @@ import pytest
 from samples import read_metrics
 from tensorboardX.proto.event_pb2 import Event
 
-from raunet_jax import io
+from raunet_jax import io, losses
 from raunet_jax.config import load_config
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.pytrees import flatten
+from raunet_jax.data.dataset import find_dataset
 from raunet_jax.runs import lock
-from raunet_jax.runs.loading import read_variables
+from raunet_jax.runs.loading import read_spec, read_variables
 from raunet_jax.runs.run_folder import RunFolder
+from raunet_jax.workflows.train import train
+from raunet_jax.workflows.train_validation import Validator
 
 pytestmark = pytest.mark.slow
 
@@ -34,12 +37,12 @@ def test_a_run_learns_and_records_itself(task, request):
     assert "jax" in record["versions"]
 
     (file,) = (folder / "run/tensorboard").iterdir()
-    data, losses = file.read_bytes(), {}
+    data, logged = file.read_bytes(), {}
     while data:
         (size,) = struct.unpack("<Q", data[:8])
         event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
-        losses.update((event.step, v.simple_value) for v in event.summary.value if v.tag == "loss")
-    assert losses == pytest.approx({row["step"]: row["loss"] for row in rows})
+        logged.update((event.step, v.simple_value) for v in event.summary.value if v.tag == "loss")
+    assert logged == pytest.approx({row["step"]: row["loss"] for row in rows})
 
 
 def test_a_finished_run_is_extended_from_its_folder_alone(raunet, volumes, tmp_path):
@@ -49,6 +52,26 @@ def test_a_finished_run_is_extended_from_its_folder_alone(raunet, volumes, tmp_p
     assert RunFolder("run").checkpoints.steps() == [120, 130]
     scores = {r["step"]: r.get("validation/score", 0) for r in read_metrics(tmp_path / "run")}
     assert RunFolder("run").best.steps() == [max(scores, key=scores.get)]
+    np.testing.assert_equal(read_variables("run/finished/100"), read_variables(volumes / "run"))
+
+
+def test_new_ways_to_predict_and_score_are_applied_to_the_best_weights(raunet, volumes, tmp_path):
+    shutil.copytree(volumes / "run", "run")
+    (tmp_path / "run/validation/100/scores.json").write_text("{")
+    raunet("train", workdir="run", set="scores.mean_of=[mass]")
+    run = RunFolder("run")
+    scores, spec = run.read_scores(100), run.read_record().spec
+    assert scores.mean.dice == pytest.approx(scores.structures["mass"].dice)
+    cases = find_dataset(run.read_record().config.data).validation
+    assert Validator(spec, spec.build_network(), cases, run).best_score() == scores.mean.dice
+    raunet("train", workdir="run", set="predict.min_size.kidney=1e9")
+    assert run.read_scores(100).structures["kidney"].dice == 0 < scores.structures["kidney"].dice
+
+
+def test_a_users_loss_must_ignore_padding(volumes, tmp_path):
+    with pytest.raises(InputError, match="ignore_label=255"):
+        train(volumes / "config.yaml", tmp_path, loss=losses.cross_entropy)
+    assert not (tmp_path / "run.json").exists()
 
 
 def test_a_run_is_not_continued_with_other_settings_or_data(raunet, volumes, tmp_path):
@@ -146,7 +169,9 @@ def test_a_validation_that_was_cut_short_is_made_up_for(raunet, volumes, monkeyp
         printed = raunet("train", config=volumes / "config.yaml", workdir="run", status=1)
     assert "out of memory" in printed
     assert (RunFolder("run").checkpoints.steps(), RunFolder("run").best.steps()) == ([100], [])
-    assert "Step 100: validation" in raunet("train", workdir="run")
+    assert "not its last validation" in raunet("export", model="run", output="bundle", status=1)
+    assert "Step 100: validation" in raunet("train", workdir="run", set="predict.window=[12,12,8]")
+    assert read_spec("run").window == (12, 12, 8)
     np.testing.assert_equal(read_variables("run"), read_variables(volumes / "run"))
     assert "Step 100: validation" not in raunet("train", workdir="run")
     shutil.rmtree(tmp_path / "run/checkpoints")
