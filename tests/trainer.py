@@ -81,6 +81,7 @@ def _in_new_interpreter(pipe, *job):
 
 def _in_fork(pipe, *job):
     _print_to(pipe)
+    sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1)  # The old ones think they can seek.
     status = _train(*job)
     jax.distributed.shutdown()  # A fork skips JAX's exit handler, which does this.
     sys.exit(status)

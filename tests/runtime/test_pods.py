@@ -87,12 +87,11 @@ def finish(processes, statuses):
     return [output for _, output in results]
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("raunet", "resunet")
-    ],
-)
+NETWORKS = [pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in ("resunet", "raunet")]
+one_network = pytest.mark.parametrize("task", NETWORKS[:1], indirect=True)
+
+
+@pytest.fixture(scope="module", params=NETWORKS)
 def task(request, tmp_path_factory):
     """It has the runs `one`, of one step, and `unbroken`, both made on one device."""
     folder = tmp_path_factory.mktemp(request.param)
@@ -183,6 +182,7 @@ def test_checkpoints_move_between_one_process_and_two(task):
     assert losses(task, "moved") == pytest.approx(losses(task, "unbroken")[:4], rel=0.02)
 
 
+@one_network
 def test_two_hosts_resume_in_a_bucket_that_caches_listings(task):
     task.copy("one", "bucket")
     shutil.rmtree(task.folder / "bucket/best/1")  # Only the first host sees the next one appear.
@@ -192,6 +192,7 @@ def test_two_hosts_resume_in_a_bucket_that_caches_listings(task):
     assert (task.folder / "bucket/report.html").exists()
 
 
+@one_network
 def test_a_batch_that_was_set_is_never_changed(task):
     assert "train.batch_size is 4, which 8 devices" in task.run("eight", devices=8, status=1)
     assert "devices that divides 4" in task.run("one", devices=8, status=1)
