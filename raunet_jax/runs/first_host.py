@@ -17,8 +17,8 @@ from raunet_jax.runtime.hosts import host_count, on_first_host
 
 def shared[M: BaseModel](schema: type[M], read: Callable[[], M | None]) -> M | None:
     """What `read` gives on the first host. Every host calls this."""
-    text = on_first_host(lambda: found.model_dump_json() if (found := read()) else None)
-    return schema.model_validate_json(text) if text else None
+    fields = on_first_host(lambda: found.model_dump(mode="json") if (found := read()) else None)
+    return schema.model_validate(fields) if fields else None
 
 
 def shared_checkpoint(read: Callable[[], Checkpoint | None]) -> Checkpoint | None:

@@ -21,7 +21,7 @@ from flax import traverse_util
 from raunet_jax.core.errors import InputError, RunError
 from raunet_jax.core.pytrees import PyTree, flatten
 from raunet_jax.io.paths import is_remote
-from raunet_jax.io.staging import local_output
+from raunet_jax.io.staging import local_output, utf8_alias
 from raunet_jax.runtime.hosts import host_index
 from raunet_jax.runtime.progress import console
 
@@ -59,6 +59,7 @@ class Checkpoints:
         nested = traverse_util.unflatten_dict(jax.tree.map(np.asarray, leaves), sep="/")
         try:
             self._remove(target)
+            target.mkdir(parents=True, exist_ok=True)
             with _staged(target / "state", upload=True) as local:
                 _orbax().save(local, nested)
             with local_output(target / _RECORD) as draft:
@@ -174,7 +175,7 @@ def _orbax() -> ocp.Checkpointer:
 def _staged(folder: epath.Path, upload: bool) -> Iterator[epath.Path]:
     """`folder`, or a local stand-in for one in a bucket, copied there or from there."""
     if not is_remote(folder):
-        yield folder.resolve()
+        yield utf8_alias(folder.resolve())
         return
     with tempfile.TemporaryDirectory() as scratch:
         local = epath.Path(scratch) / folder.name

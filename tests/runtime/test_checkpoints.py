@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -42,3 +43,9 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, capsys, dama
         else:
             with pytest.raises(InputError, match="Every checkpoint"):
                 checkpoints.newest()
+
+
+def test_a_folder_whose_name_is_not_utf8(tmp_path):
+    checkpoints = Checkpoints(tmp_path / os.fsdecode(b"M\xfcller"))
+    checkpoints.save(1, {"w": np.float32([1, 2])})
+    np.testing.assert_equal(checkpoints.newest().arrays, {"w": np.float32([1, 2])})
