@@ -4,10 +4,19 @@ import json
 import unicodedata
 from collections.abc import Iterable
 
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+"""From the stand-ins that Python puts in a file's name for bytes that are not UTF-8."""
+
 
 def normal(text: str) -> str:
-    """One spelling for accents, which macOS stores apart from their letters."""
-    return unicodedata.normalize("NFC", text)
+    """One spelling for accents, which macOS stores apart from their letters.
+
+    Bytes of a file's name that are not UTF-8 are read as Latin-1, so the result can be stored.
+
+    >>> normal(b"M\\xfcller".decode(errors="surrogateescape"))
+    'Müller'
+    """
+    return unicodedata.normalize("NFC", text.translate(_LATIN_1))
 
 
 def some(items: Iterable[object], limit: int = 6) -> str:
@@ -23,4 +32,4 @@ def some(items: Iterable[object], limit: int = 6) -> str:
 
 def quoted(value: object) -> str:
     """A text, number or list as YAML that reads back as the same type."""
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
