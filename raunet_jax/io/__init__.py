@@ -12,7 +12,6 @@ from raunet_jax.io.paths import is_clutter, kind, stamp, stem
 from raunet_jax.io.probabilities import (
     probabilities_ending,
     read_class_probabilities,
-    read_probabilities,
     write_probabilities,
 )
 from raunet_jax.io.video import VideoReader, VideoWriter
@@ -35,7 +34,6 @@ __all__ = [
     "read_class_probabilities",
     "read_image",
     "read_labels",
-    "read_probabilities",
     "read_values",
     "stamp",
     "stem",

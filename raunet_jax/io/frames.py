@@ -7,15 +7,14 @@ Masks are written upright and carry no such tag, only a note of their picture's.
 import io
 import zlib
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 from etils import epath
-from PIL import ExifTags, Image, ImageOps, PngImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
-from raunet_jax.io.bit_depth import to_eight_bits
+from raunet_jax.io.bit_depth import deep_rgb, has_deep_channels, to_eight_bits
 from raunet_jax.io.checks import decoding
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
@@ -39,9 +38,9 @@ def decode_frame(data: bytes, name: str, bits: int | None = None) -> Scan:
                 f"{name}: has signed, 32-bit or floating-point pixels, whose range is unknown. "
                 "Save it with 8 or 16 unsigned bits."
             )
-        if _has_deep_channels(image):
+        if has_deep_channels(image):
             turn = _turn_of(image)
-            array = to_eight_bits(turned_upright(_deep_rgb(data, image), turn), name, bits)
+            array = to_eight_bits(turned_upright(deep_rgb(data, image, name), turn), name, bits)
         else:
             turn = _turn_upright(image)
             if image.mode.startswith("I;16"):
@@ -55,7 +54,7 @@ def decode_mask(data: bytes, name: str) -> tuple[np.ndarray, Geometry, list[int]
     """An encoded mask's upright pixels, its grid, and its flat RGB palette, if it has one."""
     with decoding(name):
         image = _open(data, name)
-        if _has_deep_channels(image):
+        if has_deep_channels(image):
             raise InputError(
                 f"{name}: has several channels of 16 bits, which hold no class numbers or 8-bit "
                 "colours. Save it as 16-bit grey or as 8-bit RGB."
@@ -123,21 +122,3 @@ def _turn_upright(image: Image.Image) -> int:
     turn = _turn_of(image)
     ImageOps.exif_transpose(image, in_place=True)
     return turn
-
-
-def _has_deep_channels(image: Image.Image) -> bool:
-    """Whether it has several channels of 16 bits, of which Pillow reads only the upper 8."""
-    if len(image.getbands()) == 1:
-        return False
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return 16 in image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
-    return isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile)
-
-
-def _deep_rgb(data: bytes, image: Image.Image) -> np.ndarray:
-    """uint16 `[height, width, 3]` as stored, through FFmpeg."""
-    import av
-
-    decoder = cast(av.VideoCodecContext, av.CodecContext.create(str(image.format).lower(), "r"))
-    (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
-    return frame.to_ndarray(format="rgba64le")[..., :3]

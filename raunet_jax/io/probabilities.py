@@ -47,12 +47,6 @@ def read_class_probabilities(
     return _maps(path, geometry, classes) if path.exists() else None
 
 
-def read_probabilities(mask: epath.Path, geometry: Geometry, classes: int) -> np.ndarray | None:
-    """All of `read_class_probabilities` at once, as `[*shape, classes]`."""
-    maps = read_class_probabilities(mask, geometry, classes)
-    return None if maps is None else np.stack(list(maps), -1)
-
-
 def _maps(path: epath.Path, geometry: Geometry, classes: int) -> Iterator[np.ndarray]:
     def check(shape: tuple[int, ...], dtype: np.dtype) -> None:
         if shape != (*geometry.shape, classes) or dtype != np.uint8:

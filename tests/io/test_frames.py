@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import tifffile
 from PIL import Image, ImageOps
 
 from raunet_jax import io
@@ -49,6 +50,30 @@ def save_deep(path, pixels):
 def test_a_deep_frame_is_its_8_bit_twin(tmp_path, suffix, twin, bits):
     path = save_deep(tmp_path / f"a{suffix}", np.rint(twin * ((2**bits - 1) / 255)))
     assert np.array_equal(io.read_image(path).array, Image.fromarray(twin).convert("RGB"))
+
+
+@pytest.mark.parametrize(
+    ("options", "turns"),
+    [
+        ({"tile": (16, 16)}, 0),
+        ({"planarconfig": "separate", "compression": "zlib"}, 0),
+        ({"byteorder": ">", "bigtiff": True}, 0),
+        ({"extratags": [(0x0112, "H", 1, 6)]}, -1),
+    ],
+)
+def test_deep_colour_in_any_tiff_layout(tmp_path, options, turns):
+    deep = np.rint(COLOUR * (4095 / 255)).astype(np.uint16)
+    stored = np.moveaxis(deep, -1, 0) if "planarconfig" in options else deep
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", **options)
+    assert np.array_equal(io.read_image(tmp_path / "a.tif").array, np.rot90(COLOUR, turns))
+
+
+def test_deep_colour_with_lzw(tmp_path):
+    deep = sitk.GetImageFromArray(np.rint(COLOUR * (4095 / 255)).astype(np.uint16), isVector=True)
+    sitk.WriteImage(deep, tmp_path / "a.tif", True, imageIO="TIFFImageIO", compressor="LZW")
+    with Image.open(tmp_path / "a.tif") as image:
+        assert image.info["compression"] == "tiff_lzw"
+    assert np.array_equal(io.read_image(tmp_path / "a.tif").array, COLOUR)
 
 
 @pytest.mark.parametrize(("twin", "factor"), [(COLOUR // 2, 16), (COLOUR // 20, 257), (RGB * 0, 1)])

@@ -182,8 +182,8 @@ def test_the_mask_of_a_tilted_series_lies_on_it_in_both(tmp_path, degrees):
     scored, _ = io.read_labels(tmp_path / "truth.nii", CLASSES, grid)
     assert np.array_equal(scored[scored != IGNORE], written[scored != IGNORE])
     assert np.array_equal(np.bincount(scored.ravel())[:3], np.bincount(labels.ravel()))
-    maps = io.read_probabilities(epath.Path(mask), grid, 3)
-    assert np.array_equal(maps.argmax(-1), written)
+    maps = list(io.read_class_probabilities(epath.Path(mask), grid, 3))
+    assert np.array_equal(np.argmax(maps, 0), written)
 
 
 @seeded

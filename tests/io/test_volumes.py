@@ -1,10 +1,12 @@
 import gzip
+import itertools
 import tracemalloc
 
 import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from etils import epath
 
 from raunet_jax import io
 from raunet_jax.core.errors import InputError
@@ -173,3 +175,18 @@ def test_probabilities_read_back_from_0_to_1(tmp_path):
     io.write_probabilities(tmp_path / "p.npz", levels[0], Geometry((4, 5)))
     with np.load(tmp_path / "p.npz") as file:
         assert np.array_equal(file["probabilities"], (levels[0] / 255).astype(np.float16))
+
+
+def test_probabilities_come_back_class_by_class_unless_damaged(tmp_path):
+    levels = np.random.default_rng(0).integers(0, 256, (3, 4, 5, 2), np.uint8)
+    grid, mask = Geometry((3, 4, 5), AFFINE), epath.Path(tmp_path / "m.nii.gz")
+    assert io.read_class_probabilities(mask, grid, 2) is None
+    io.write_probabilities(path := tmp_path / "m.probabilities.nii.gz", levels, grid)
+    assert np.array_equal(np.stack(list(io.read_class_probabilities(mask, grid, 2)), -1), levels)
+    with pytest.raises(InputError, match="not what predict writes for this mask and 3 classes"):
+        next(io.read_class_probabilities(mask, grid, 3))
+    data = bytearray(gzip.compress(gzip.decompress(path.read_bytes()), compresslevel=0))
+    data[-20] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="CRC"):
+        list(itertools.islice(io.read_class_probabilities(mask, grid, 2), 2))

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from raunet_jax.core.classes import LabelValue
 from raunet_jax.core.errors import InputError
-from raunet_jax.data.label_formats.legends import MaskSurvey, classes_yaml, count_values
+from raunet_jax.data.label_formats.legends import MaskSurvey, count_values
 from raunet_jax.data.sources.listing import StoredCase
-
-__all__ = ["classes_yaml", "label_counts", "read_sample"]
 
 
 def read_sample[C, T](cases: Sequence[C], limit: int, read: Callable[[C], T]) -> list[T]:
