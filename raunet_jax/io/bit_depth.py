@@ -43,7 +43,7 @@ def deep_rgb(data: bytes, image: Image.Image, name: str) -> np.ndarray:
 
 
 def to_eight_bits(pixels: np.ndarray, name: str, bits: int | None = None) -> np.ndarray:
-    """uint16 `pixels` as uint8, such that the largest value of `bits` bits becomes 255."""
+    """uint16 `pixels` as uint8, by the upper 8 of the `bits` that are in use."""
     brightest = int(pixels.max())
     bits = bits or _bits_in_use(pixels, brightest, name)
     if brightest >= 2**bits:
@@ -51,8 +51,7 @@ def to_eight_bits(pixels: np.ndarray, name: str, bits: int | None = None) -> np.
             f"{name}: holds values up to {brightest}, which do not fit in {bits} bits. Set "
             f"data.frame_bits to the camera's depth, {brightest.bit_length()} or more."
         )
-    levels = np.rint(np.arange(2**bits) * (255 / (2**bits - 1))).astype(np.uint8)
-    return levels[pixels]
+    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def _bits_in_use(pixels: np.ndarray, brightest: int, name: str) -> int:

@@ -76,10 +76,12 @@ def test_deep_colour_with_lzw(tmp_path):
     assert np.array_equal(io.read_image(tmp_path / "a.tif").array, COLOUR)
 
 
-@pytest.mark.parametrize(("twin", "factor"), [(COLOUR // 2, 16), (COLOUR // 20, 257), (RGB * 0, 1)])
-def test_a_dim_frame_is_not_brightened(tmp_path, twin, factor):
+@pytest.mark.parametrize(
+    ("twin", "factor"), [(COLOUR, 16), (COLOUR // 2, 16), (COLOUR // 20, 257), (RGB * 0, 1)]
+)
+def test_a_frame_keeps_its_brightness(tmp_path, twin, factor):
     path = save_deep(tmp_path / "a.png", twin.astype(int) * factor)
-    assert np.abs(io.read_image(path).array - twin.astype(int)).max() <= 1
+    assert np.array_equal(io.read_image(path).array, twin)
 
 
 def test_a_frame_of_unclear_depth_needs_the_setting(tmp_path):
