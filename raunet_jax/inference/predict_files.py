@@ -189,5 +189,6 @@ class _Job:
             if video.loss:
                 raise InputError(
                     f"{each.paths[0]}: is truncated or damaged: {video.loss}. The frames that can "
-                    "be decoded were written. Copy or export it again for the rest."
+                    "be decoded were written. For the rest, copy or export it again, and predict "
+                    "it with --overwrite."
                 )

@@ -92,8 +92,9 @@ class OutputFolder:
     def check(self, each: Input, content: str) -> None:
         """Raises now most of what `replacing` would raise after the work is done."""
         base = self.path / each.name
-        if not self._overwrite and (receipt := Receipt.read(receipt_path(base, each.kind))):
-            self._by_receipt(base, receipt, content, dict.fromkeys(_masks(receipt.files), ""))
+        with _writing(base):
+            if not self._overwrite and (receipt := Receipt.read(receipt_path(base, each.kind))):
+                self._by_receipt(base, receipt, content, dict.fromkeys(_masks(receipt.files), ""))
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
