@@ -47,25 +47,29 @@ class NameList:
 
 def names_beside(mask: epath.PathLike) -> NameList | None:
     """The list that is named after `mask`, or else that of its folder; `None` if there is none."""
-    folder, own = epath.Path(mask).parent, stem(mask)
+    folder, own = os.path.dirname(mask), stem(mask)
     notes = [own + ending for ending in _OWN_NOTES]
-    for name in (*(own + ending for ending in _OWN_LISTS), *notes, *_FOLDER_LISTS):
-        if _holds(folder, name):
-            with decoding(str(folder / name)):
-                found = _parse(folder / name)
-            if found and (found.is_numbered or name not in notes):
-                return found
+    names = [*(own + ending for ending in _OWN_LISTS), *notes, *_FOLDER_LISTS]
+    for name in _existing(folder, names):
+        file = epath.Path(folder) / name
+        with decoding(str(file)):
+            found = _parse(file)
+        if found and (found.is_numbered or name not in notes):
+            return found
     return None
 
 
-def _holds(folder: epath.Path, name: str) -> bool:
+def _existing(folder: str, names: list[str]) -> list[str]:
     """A bucket is listed once, since a request for each name and mask would take minutes."""
-    return name in _listing(folder) if is_remote(folder) else os.path.isfile(f"{folder}/{name}")
+    if is_remote(folder):
+        return [name for name in names if name in _listing(folder)]
+    return [name for name in names if os.path.isfile(os.path.join(folder, name))]
 
 
 @functools.lru_cache(maxsize=1024)
-def _listing(folder: epath.Path) -> frozenset[str]:
-    return frozenset(file.name for file in folder.iterdir())
+def _listing(folder: str) -> frozenset[str]:
+    with decoding(folder):
+        return frozenset(file.name for file in epath.Path(folder).iterdir())
 
 
 def _parse(file: epath.Path) -> NameList | None:
