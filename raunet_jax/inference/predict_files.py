@@ -95,7 +95,7 @@ class _Job:
             scan = read_scan(each.paths, self.segmenter)
             self._save(each, _content_digest(scan), self._segment(scan, each))
 
-        return map_ahead(functools.partial(_problem, predict), inputs, _FRAME_THREADS)
+        return map_ahead(lambda each: _problem(predict, each), inputs, _FRAME_THREADS)
 
     def volumes(self, inputs: Sequence[Input]) -> Generator[str | None]:
         """Reads the next and writes the last while one is segmented."""
@@ -159,7 +159,8 @@ class _Job:
     def _video(self, each: Input) -> None:
         """Each frame is a scan named `<name>/000000` and so on."""
         classes = self.segmenter.classes
-        colours, beside_masks = overlay.class_colours(classes, self.colours), []
+        colours = overlay.class_colours(classes, self.colours)
+        beside_masks: list[str] = []
 
         def segment(numbered: tuple[int, TimedFrame]) -> FrameSummary:
             number, frame = numbered

@@ -1,6 +1,7 @@
 """Video in and out through PyAV, one frame at a time, turned and timed as FFmpeg shows it."""
 
 import contextlib
+import struct
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from raunet_jax.io.video_decoding import Decoder
 from raunet_jax.io.video_survey import opened, survey
 
 if TYPE_CHECKING:
-    from av import VideoFrame
+    from av import VideoFrame, VideoStream
 
 _BT601 = 6
 """FFmpeg's number for the matrix by which PyAV converts RGB. Untagged, players guess another."""
@@ -35,17 +36,19 @@ class TimedFrame:
     Attributes:
       time: seconds since the first frame.
       duration: seconds for which the file says that it is shown.
+      crop: the rows and columns that the container says to show.
       turn: the 2x2 display matrix, rounded to right angles.
     """
 
     picture: "VideoFrame"
     time: Fraction
     duration: Fraction
+    crop: tuple[slice, slice]
     turn: np.ndarray
 
     def pixels(self) -> np.ndarray:
         """Upright uint8 RGB `[height, width, 3]`. Several threads may convert frames at once."""
-        pixels, turn = _converted(self.picture, "rgb24").to_ndarray(), self.turn
+        pixels, turn = _converted(self.picture, "rgb24").to_ndarray()[self.crop], self.turn
         if not turn[0, 0]:
             pixels, turn = pixels.swapaxes(0, 1), turn[::-1]
         return np.ascontiguousarray(pixels[:: turn[1, 1], :: turn[0, 0]])
@@ -72,6 +75,7 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
                 self.rate = _fraction(stream.average_rate or stream.guessed_rate or 25)
                 self.pixel_aspect = _fraction(stream.sample_aspect_ratio or 1)
                 self._tick, self._format = _fraction(stream.time_base), container.format
+                self._crop = _crop(stream)
             self.count, self.digest = found.frames, found.digest
             self._decoder = Decoder(file, self._name, found)
             self._pictures = stack.enter_context(contextlib.closing(self._decoder.pictures()))
@@ -102,7 +106,8 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
                 turn = _display_matrix(picture)
                 if last is None and not turn[0, 0]:
                     self.pixel_aspect = 1 / self.pixel_aspect
-                last = TimedFrame(picture, time, picture.duration * tick or 1 / self.rate, turn)
+                duration = picture.duration * tick or 1 / self.rate
+                last = TimedFrame(picture, time, duration, self._crop, turn)
                 yield last
         if last is None:
             raise InputError(f"{self._name}: cannot be read: no frame decodes. Copy it again.")
@@ -205,6 +210,12 @@ def _converted(picture: "VideoFrame", pixel_format: str) -> "VideoFrame":
     if pixel_format not in own:
         own[pixel_format] = VideoReformatter()
     return own[pixel_format].reformat(picture, format=pixel_format, threads=1)
+
+
+def _crop(stream: "VideoStream") -> tuple[slice, slice]:
+    margins = stream.cctx.coded_side_data.get("frame_cropping", bytes(16))
+    top, bottom, left, right = struct.unpack("<4I", margins)
+    return slice(top, -bottom or None), slice(left, -right or None)
 
 
 def _display_matrix(picture: "VideoFrame") -> np.ndarray:

@@ -1,4 +1,5 @@
 import contextlib
+import struct
 from fractions import Fraction
 
 import av
@@ -86,6 +87,21 @@ def test_turns_flips_and_wide_pixels(tmp_path, degrees, hflip, vflip):
     with io.VideoReader(path) as reader:
         assert close(list(reader), shown)
         assert reader.pixel_aspect == (Fraction(3, 4) if degrees % 180 else Fraction(4, 3))
+
+
+def test_a_clean_aperture_is_cut_out_before_turning(tmp_path):
+    stored = np.array(list(frames(48, 64, 2)))
+    path = encode(tmp_path / "a.mp4", stored, turn=(90,))
+    data = bytearray(path.read_bytes())
+    # 40 wide and 32 high, with its centre 4 to the left of the picture's.
+    aperture = struct.pack(">I4s8i", 40, b"clap", 40, 1, 32, 1, -4, 1, 0, 1)
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.rindex(box) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) + 40).to_bytes(4)
+    at = data.rindex(b"avcC") - 4
+    path.write_bytes(data[:at] + aperture + data[at:])
+    with io.VideoReader(path) as reader:
+        assert close(list(reader), np.rot90(stored[:, 8:40, 8:48], 1, (1, 2)))
 
 
 @pytest.mark.parametrize("ending", ["mp4", "mkv", "ts"])
