@@ -16,6 +16,7 @@ Score = Annotated[float, BeforeValidator(lambda value: math.nan if value is None
 """NaN, or `null` in JSON, where a structure is absent or the score was not taken."""
 
 DISTANCES = ("hd95", "asd")
+SUMMARIES = ("dice", "iou", "median_dice", "pooled_dice", "pooled_iou", *DISTANCES, "surface_dice")
 _NO_SURFACE = SurfaceScores(math.nan, math.nan, math.nan)
 
 
@@ -75,24 +76,27 @@ def present_scores(
 
 
 def estimates(
-    cases: Sequence[CaseScores], weights: Weights, diagonal: float
+    cases: Sequence[CaseScores], weights: Weights, diagonal: float, keys: Sequence[str] = SUMMARIES
 ) -> dict[str, Estimate]:
-    """Each summary of one structure but its AUC. `diagonal` is the worst distance."""
+    """Summaries of one structure. `diagonal` is the worst distance."""
     scored = [i for i, case in enumerate(cases) if case.has_score]
     weights = weights.of(scored)
-    column = {
-        key: np.array([getattr(cases[i], key) for i in scored], float)
-        for key in CaseScores.model_fields
-    }
-    sizes = column["true_pixels"] + column["predicted_pixels"]
-    pooled = weights.ratio(2 * column["shared_pixels"], sizes)
-    return {
-        **{key: weights.mean(column[key]) for key in ("dice", "iou", "surface_dice")},
-        **{key: weights.mean(column[key], diagonal) for key in DISTANCES},
-        "median_dice": weights.median(column["dice"]),
-        "pooled_dice": pooled,
-        "pooled_iou": pooled_iou(pooled),
-    }
+
+    def column(field: str) -> np.ndarray:
+        return np.array([getattr(cases[i], field) for i in scored], float)
+
+    def estimate(key: str) -> Estimate:
+        match key:
+            case "median_dice":
+                return weights.median(column("dice"))
+            case "pooled_dice":
+                sizes = column("true_pixels") + column("predicted_pixels")
+                return weights.ratio(2 * column("shared_pixels"), sizes)
+            case "pooled_iou":
+                return pooled_iou(estimate("pooled_dice"))
+        return weights.mean(column(key), diagonal if key in DISTANCES else 1)
+
+    return {key: estimate(key) for key in keys}
 
 
 def curve_estimates(

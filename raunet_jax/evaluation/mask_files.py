@@ -9,14 +9,15 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.config.score_settings import ScoreSettings
-from raunet_jax.core.classes import IGNORE, ClassTable, LabelValue
+from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.discovery.pair_predictions import Pair
+from raunet_jax.data.label_formats.legends import MaskSurvey, check_legends, count_values
+from raunet_jax.data.label_formats.mask_file import MaskFile
 from raunet_jax.evaluation.known_cases import KnownCases
 from raunet_jax.evaluation.measure import Measures, measure
 from raunet_jax.evaluation.scores import Seen
-from raunet_jax.io.label_values import SMEARED
 from raunet_jax.runtime.threads import map_cases
 
 
@@ -48,6 +49,7 @@ def measure_files(
       InputError: listing all pairs that cannot be read.
     """
     settings.structures(classes)
+    check_legends(classes, [p.truth for p in pairs], [MaskFile(p.prediction) for p in pairs])
 
     def recognise(pair: Pair, truth: np.ndarray, grid: Geometry) -> Seen | None:
         if known is None:
@@ -84,13 +86,11 @@ def measure_files(
 def classes_in(pairs: Sequence[Pair]) -> ClassTable:
     """Without a model: a class for each label value in the files, with 0 as the background."""
 
-    def values(pair: Pair) -> list[set[LabelValue]]:
-        both = [pair.truth.values(), io.read_values(pair.prediction)]
-        raise_problems([f"{each.name}: {SMEARED}." for each in both if each.is_smeared()])
-        return [set(each.counts()) - {0, "#000000"} for each in both]
+    def survey(pair: Pair) -> tuple[MaskSurvey, MaskSurvey]:
+        return MaskSurvey.of(pair.truth.values()), MaskSurvey.of(io.read_values(pair.prediction))
 
-    found = map_cases(values, pairs, "Finding the classes")
-    true, predicted = (set().union(*each) for each in zip(*found, strict=True))
+    sides = zip(*map_cases(survey, pairs, "Finding the classes"), strict=True)
+    true, predicted = (set(counts) - {0, "#000000"} for counts in count_values(*sides))
     if true and predicted and not true & predicted:
         raise InputError(
             f"The truths hold the label values {sorted(map(str, true))}, and the predictions "

@@ -75,7 +75,7 @@ def _drawn(
 
     def of(scores: Scores) -> Estimate:
         columns = ([scores.cases[case][name] for case in groups] for name in scores.averaged)
-        return average([estimates(each, weights, scores.diagonal)[key] for each in columns])
+        return average([estimates(each, weights, scores.diagonal, [key])[key] for each in columns])
 
     both = [(of(a), of(b)) for a, b in pairs]
     return [Estimate(a.value - b.value, a.low - b.high, a.high - b.low) for a, b in both]

@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
     def interval(self) -> tuple[float, float] | None:
         """Of 95%, if there are draws and a score."""
-        if not (self.low.size and np.isfinite([self.low, self.high]).all()):
+        if not (self.low.size and np.isfinite(self.low + self.high).all()):
             return None
         ends = np.quantile(self.low, 0.025), np.quantile(self.high, 0.975)
         return float(min(ends[0], self.value)), float(max(ends[1], self.value))

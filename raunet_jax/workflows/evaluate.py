@@ -82,8 +82,7 @@ def evaluate(
     sources, lone = Images(paths, channels), [p.truth.path for p in pairs if p.name not in paths]
     known = known_cases(model, spec, lone) if model and spec else None
     measures, seen = measure_files(pairs, classes, settings, sources, known)
-    by_group = patterns and "{group}" in (patterns.labels or "")
-    groups = {pair.name: pair.group for pair in pairs if by_group}
+    groups = {pair.name: pair.group for pair in pairs if pair.named_group}
     scores = score_apart(measures, spread_over_groups(seen, groups), classes, settings)
     write_scores(scores, folder)
 

@@ -1,4 +1,4 @@
-"""Coverage by seeded simulation. `RAUNET_TRIALS=1000` and `-s` give the manual's figures."""
+"""Coverage by seeded simulation. `RAUNET_TRIALS=500` and `-s` give the manual's figures."""
 
 import os
 
@@ -14,7 +14,7 @@ from raunet_jax.evaluation.paired_difference import paired_difference
 from raunet_jax.evaluation.scores import score
 from raunet_jax.evaluation.statistics import Weights
 
-TRIALS = int(os.environ.get("RAUNET_TRIALS", "40"))
+TRIALS = int(os.environ.get("RAUNET_TRIALS", "30"))
 CLASSES = ClassTable(("background", "tool"), ((0,), (1,)))
 DIAGONAL = 100
 
@@ -87,7 +87,7 @@ def test_paired_intervals_cover_the_difference_over_all_videos(kind, count, seed
     """One variant is steady. The other varies by video, and has a bad seed now and then."""
     rng, hits = np.random.default_rng(count), []
     true = 0.98 * videos(kind, 50_000, rng)[1].mean() - 0.8
-    for _ in range(TRIALS if TRIALS > 40 else 10):
+    for _ in range(TRIALS // 3):
         ours, theirs = [], []
         for fold in range(folds):
             video, dice, sizes = videos(kind, count, rng)

@@ -119,3 +119,16 @@ def test_files_passed_over_are_counted(raunet, tmp_path):
     assert "Passed over 1 file" in printed
     assert "no intervals, because the data does not say which frames share a video" in printed
     assert len(json.loads(Path("s/scores.json").read_text())["cases"]) == 2
+
+
+def test_palettes_in_another_order_are_compared_by_colour(tmp_path):
+    colours, labels = (
+        np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0]]),
+        np.arange(12).reshape(3, 4) % 3,
+    )
+    for folder, order in {"truth": np.uint8([0, 1, 2]), "masks": np.uint8([0, 2, 1])}.items():
+        (tmp_path / folder).mkdir()
+        mask = Image.fromarray(order[labels])
+        mask.putpalette(colours[order].tobytes())
+        mask.save(tmp_path / folder / "a.png")
+    assert api.evaluate(tmp_path / "masks", tmp_path / "truth", tmp_path / "s").mean.dice == 1

@@ -3,7 +3,7 @@
 import base64
 import functools
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from etils import epath
@@ -38,7 +38,7 @@ def write_report(
     from raunet_jax.evaluation.report import charts, score_tables  # They are slow to load.
 
     pens = charts.choose_pens(classes, list(scores.regions) if scores else [])
-    tables = score_tables.tables(scores) if scores else {"scores": None}
+    tables: dict[str, Any] = score_tables.tables(scores) if scores else {"scores": None}
     worst = next(iter(tables.get("case_means", ())), None)
     page = _template().render(
         title=title,
