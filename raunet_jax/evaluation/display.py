@@ -77,9 +77,8 @@ def scores_table(scores: Scores, title: str | None = None) -> Table:
     keys = ("dice", "pooled_dice", "iou", "hd95", "surface_dice")
     notes = [*seen_notes(scores), *([mean_note(scores)] if scores.regions else [])]
     if ends := scores.mean.intervals.get(key := scores.headline):
-        notes.append(
-            f"Mean {TITLES[key]} lies from {shown(key, ends[0])} to {shown(key, ends[1])}."
-        )
+        low, high = (shown(key, end) for end in ends)
+        notes.append(f"The mean {TITLES[key]} has the interval {low} to {high}.")
     notes += [
         interval_note(scores),
         f"HD95 is in {'pixels' if scores.rank == 2 else 'millimetres'}.",

@@ -1,6 +1,7 @@
 """Scoring a folder of masks, with the classes and the layout of a model or a config."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.config import Config, load_config
-from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.config.data_settings import DataSettings, PathPatterns
 from raunet_jax.config.load import apply_overrides
 from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import ClassTable
@@ -34,6 +35,8 @@ from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.progress import console
 from raunet_jax.workflows.evaluate_known import known_cases
 
+_ADJUSTABLE = ("scores.", "data.masks_drawn_on=", "data.frame_bits=")
+
 
 def evaluate(
     pred: epath.PathLike,
@@ -57,11 +60,15 @@ def evaluate(
       config: gives those in place of `model`. With neither, each label value is a class.
       images: what was segmented, for the report and to recognise the model's own cases. Unset:
         those under `truth`, if any.
-      overrides: settings of the `scores` section, such as `scores.tolerance=1`.
+      overrides: settings of the `scores` section, such as `scores.tolerance=1`; and
+        `data.masks_drawn_on` and `data.frame_bits`.
       only_predicted: leave out the truths that have no prediction.
     """
-    if fixed := [override for override in overrides if not override.startswith("scores.")]:
-        raise InputError(f"--set {fixed[0]}: without --config, only scores.* can be set.")
+    if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
+        raise InputError(
+            f"--set {fixed[0]}: without --config, only scores.*, data.masks_drawn_on and "
+            "data.frame_bits can be set."
+        )
     folder = user_path(output)
     if RunFolder(folder).record_file.exists():
         raise InputError(f"{output} is a run, whose report would be lost. Choose another --output.")
@@ -72,7 +79,8 @@ def evaluate(
     pairs = pair_predictions(pred, truth, patterns, only_predicted=only_predicted, passed=passed)
     for line in passed.lines():
         console.print(line)
-    classes = task.classes or classes_in(pairs)
+    reading = task.data.model_dump(include={"masks_drawn_on", "frame_bits"}, exclude_none=True)
+    classes = dataclasses.replace(task.classes or classes_in(pairs), **reading)
     inputs = find_inputs(images, patterns, channels) if images else []
     if not images:
         with contextlib.suppress(InputError):
@@ -96,6 +104,7 @@ def evaluate(
         facts["Images"] = "not shown; give evaluate their folder with --images"
     if model and not known:
         facts["Training cases"] = "not looked for, since this bundle has no record of them"
+        console.print(f"Training cases were {facts['Training cases']}.")
     write_report(
         folder / REPORT_FILE, "Evaluation", classes, scores=scores, facts=facts, examples=examples
     )
@@ -109,6 +118,7 @@ class _Task(Settings):
     patterns: PathPatterns | None = None
     channels: int = 1
     scores: ScoreSettings = ScoreSettings()
+    data: DataSettings = DataSettings()
 
 
 def _task(spec: ModelSpec | None, source: Config | str | os.PathLike | None) -> _Task:

@@ -132,3 +132,17 @@ def test_palettes_in_another_order_are_compared_by_colour(tmp_path):
         mask.putpalette(colours[order].tobytes())
         mask.save(tmp_path / folder / "a.png")
     assert api.evaluate(tmp_path / "masks", tmp_path / "truth", tmp_path / "s").mean.dice == 1
+
+
+def test_a_truth_without_its_pictures_turn_is_scored_once_a_setting_says_how(raunet, tmp_path):
+    upright, turn = np.uint8(np.arange(16).reshape(4, 4) < 6), Image.Exif()
+    turn[0x0112] = 3  # Half a turn.
+    for folder in ("masks", "truth"):
+        (tmp_path / folder).mkdir()
+    Image.fromarray(upright[::-1, ::-1]).save("masks/a.png", exif=turn)
+    Image.fromarray(upright).save("truth/a.png")
+    options = {"pred": "masks", "truth": "truth", "output": "s"}
+    assert "data.masks_drawn_on" in raunet("evaluate", **options, status=1)
+    for way, dice in {"upright": 1, "stored": 0}.items():
+        raunet("evaluate", **options, set=f"data.masks_drawn_on={way}")
+        assert json.loads(Path("s/scores.json").read_text())["mean"]["dice"] == dice
