@@ -228,3 +228,12 @@ def test_any_table_maps_its_values_and_writes_them_back(tmp_path_factory, values
     io.write_mask(path, expected, grid, classes)
     assert np.array_equal(io.read_labels(path, classes)[0], expected)
     assert set(io.read_values(path).counts()) == {ignored, *declared[:count]}
+
+
+def test_lists_and_palettes_in_a_bucket(tmp_path, bucket):
+    listed(tmp_path / "a", (0, 2, 1))
+    for file in (tmp_path / "a").iterdir():
+        (bucket / "listed" / file.name).write_bytes(file.read_bytes())
+    assert np.array_equal(open_labels(bucket / "listed/label.png").read(BY_NAME, FRAME), LABELS)
+    (bucket / "unlisted/label.png").write_bytes((tmp_path / "a/label.png").read_bytes())
+    assert open_labels(bucket / "unlisted/label.png").legend() == COLOURS.tobytes().hex()
