@@ -1,7 +1,7 @@
 """Running a study: each trial as an ordinary run, judged at its last step."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import jax
 from etils import epath
@@ -30,14 +30,31 @@ def run_study(trials: Sequence[Trial], folder: epath.Path) -> dict[str, list[Out
     """
     start_devices()
     on_first_host(lambda: _check(trials, folder, jax.device_count()))
-    outcomes = defaultdict(list)
+    outcomes, validated = defaultdict(list), _ValidationCases()
     for number, trial in enumerate(trials, 1):
         console.print(f"Run {number} of {len(trials)}: {trial.folder}")
         run = RunFolder(folder / trial.folder)
         train(trial.config, run.path)
         jax.clear_caches()
-        outcomes[trial.variant].append(_outcome(run))
+        outcomes[trial.variant].append(outcome := _outcome(run))
+        validated.add(trial, outcome.scores.cases)
     return outcomes
+
+
+class _ValidationCases:
+    """Holds all variants of one seed and fold to the same validation cases."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, set[str]]] = {}
+
+    def add(self, trial: Trial, names: Collection[str]) -> None:
+        repeat = trial.folder.rpartition("/")[2]
+        variant, cases = self._first.setdefault(repeat, (trial.variant, set(names)))
+        if cases != set(names):
+            raise InputError(
+                f"{trial.variant} validates on other cases than {variant}. Name the same ones for "
+                "all variants in data.split.validation."
+            )
 
 
 def _outcome(run: RunFolder) -> Outcome:
@@ -49,7 +66,7 @@ def _outcome(run: RunFolder) -> Outcome:
 
 def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
     """Refuses now what would otherwise stop the study after hours."""
-    cases: dict[str, list[str]] = {}
+    validated = _ValidationCases()
     for trial in trials:
         run = RunFolder(folder / trial.folder)
         begun = begun_run(run, trial.config)
@@ -63,8 +80,8 @@ def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
             )
         if not names:
             raise InputError("A study needs validation cases. Set data.split.validation.")
-        if cases.setdefault(trial.folder.rpartition("/")[2], names) != names:
-            raise InputError(f"{trial.variant} validates on other cases than {trials[0].variant}.")
+        if begun or not config.train.init_from:  # Else its parent may yet change the split.
+            validated.add(trial, names)
         if config.scores != trials[0].config.scores:
             raise InputError(
                 f"{trial.variant} and {trials[0].variant} differ in `scores`, so their scores "

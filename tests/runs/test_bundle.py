@@ -129,6 +129,13 @@ def test_a_bundle_that_was_cut_short_is_written_again(tmp_path, monkeypatch, wri
     np.testing.assert_equal(read_variables(tmp_path), variables)
 
 
+def test_a_bundle_in_a_bucket(bucket):
+    spec, variables = read_spec(FROZEN / "frames/bundle"), {"params": {"w": np.float32([1, 2])}}
+    write_bundle(new_bundle_folder(bucket), spec, variables)
+    assert sorted(path.name for path in bucket.iterdir()) == ["bundle.json", "weights.safetensors"]
+    np.testing.assert_equal(read_variables(bucket), variables)
+
+
 @pytest.mark.parametrize(
     "names", [["README.md", "weights.safetensors"], ["network.stablehlo", "notes.txt"]]
 )

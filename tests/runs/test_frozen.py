@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from samples import read_metrics
 from freeze import NETWORKS, variable_shapes
 from raunet_jax import api
 from raunet_jax.cli.main import main
+from raunet_jax.runs.run_folder import RunFolder
 
 pytestmark = pytest.mark.slow
 
@@ -68,6 +70,20 @@ def test_an_interrupted_run_goes_on_as_it_would_have(task):
     assert resumed[-1]["validation/score"] == pytest.approx(
         unbroken[-1]["validation/score"], abs=0.02
     )
+
+
+def test_a_run_keeps_its_split_and_its_long_warm_up(task, monkeypatch):
+    file = Path("interrupted/run.json")
+    stored = json.loads(file.read_text())
+    stored["config"]["optimiser"]["warmup_steps"] = 60
+    stored["config"]["data"]["split"] |= {"validation": None, "folds": 2}  # They would differ.
+    file.write_text(json.dumps(stored))
+    monkeypatch.setattr("raunet_jax.workflows.train.fit", mock.Mock(side_effect=KeyboardInterrupt))
+    assert main(["train", "--workdir", "interrupted"]) == 130
+    record = RunFolder("interrupted").read_record()
+    assert (record.split, record.unfinished) == (stored["split"], True)
+    assert record.schedule(50) == pytest.approx(0.03 * (1 - 50 / 80) * 51 / 61)
+    assert len(record.spec.trained_on) == 3
 
 
 def test_a_finished_run_resumes_from_its_folder_alone(task, capsys):

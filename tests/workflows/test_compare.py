@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 from unittest import mock
 
 import jax
@@ -51,6 +52,17 @@ def test_a_study_resumes_and_compares_its_variants(raunet, volumes, tmp_path, mo
     (tmp_path / "shorter.yaml").write_text(text.replace("steps=60", "steps=50"))
     assert "more than the study" in raunet("compare", study="shorter.yaml", output=folder, status=1)
     assert "other settings" in raunet("compare", study="mine.yaml", set="loss.alpha=1", status=1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("scores.tolerance=9", "differ in `scores`"), ("data.split.validation=p0", "other cases")],
+)
+def test_variants_that_cannot_be_compared_are_refused_at_once(raunet, volumes, setting, message):
+    study = {"config": str(volumes / "config.yaml"), "variants": {"a": [], "b": [setting]}}
+    Path("mine.yaml").write_text(json.dumps(study))
+    assert message in raunet("compare", study="mine.yaml", status=1)
+    assert not Path("runs").exists()
 
 
 @pytest.mark.parametrize("name", shipped_configs("studies"))
