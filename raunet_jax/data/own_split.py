@@ -113,7 +113,7 @@ def _bare(text: str) -> str:
     folder, slash, name = (
         normal(text).replace("\\", "/").removeprefix("./").strip("/").rpartition("/")
     )
-    return folder + slash + (bare_stem(name) if "." in name.strip(".") else name)
+    return folder + slash + bare_stem(name)
 
 
 def _tails(path: str) -> list[str]:

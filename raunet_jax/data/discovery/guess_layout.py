@@ -149,7 +149,7 @@ def _score(layout: Layout, files: Cluster) -> tuple[int, int, int]:
     """The cases that `layout` finds; then its channels; then how few files it leaves over."""
     found: dict[frozenset, list[Pattern]] = defaultdict(list)
     for path, levels in files.items():
-        role, fields = layout.role(path)
+        role, fields = layout.role(path, levels)
         if role and len(role.levels) == len(levels):
             found[frozenset(fields.items())].append(role)
     wanted = len(layout.patterns)

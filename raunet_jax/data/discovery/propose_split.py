@@ -43,7 +43,7 @@ def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSetti
     if own.files:
         files = [str(f.relative_to(root) if f.is_relative_to(root) else f) for f in own.files]
         lines.append(f"file: {quoted(files if len(files) > 1 else files[0])}")
-    validation, test, doubts = _held_out(own, len(cases))
+    validation, test, doubts = _held_out(own, len(cases), is_stated=not (source.labels or source.manifest))
     if doubts:
         lines.append(f"# TO FILL IN: are these splits, and is each where it belongs? {doubts}")
     rest = {group for name, group in groups.items() if own.sides.get(name) not in test}
@@ -59,15 +59,19 @@ def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSetti
     return ["  split:", *(f"    {line}" for line in lines)]
 
 
-def _held_out(own: OwnSplit, count: int) -> tuple[list[str] | None, list[str], str]:
-    """The data's splits to validate on and to test on, and all of them if any is in doubt."""
+def _held_out(own: OwnSplit, count: int, is_stated: bool) -> tuple[list[str] | None, list[str], str]:
+    """The data's splits to validate on and to test on, and all of them if any is in doubt.
+
+    Args:
+      is_stated: whether the layout itself says that they are splits, as a Decathlon folder does.
+    """
     sides = sorted(set(own.sides.values()) - {UNLISTED} - _folds(own.sides))
     train, validation, test, others = (
         [side for side in sides if usual_split(side) == kind]
         for kind in ("train", "validation", "test", None)
     )
     has_rest = bool(train or _folds(own.sides)) or len(own.sides) < count
-    is_plain = not others and all(map(is_only_a_split, sides)) and (train or own.files)
+    is_plain = not others and all(map(is_only_a_split, sides)) and (train or own.files or is_stated)
     doubts = "" if is_plain or not sides else quoted(sides)
     if has_rest:
         return validation or None, test + others, doubts

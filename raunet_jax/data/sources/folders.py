@@ -1,6 +1,7 @@
 """Listing folders, on a disk or in a bucket."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 
@@ -63,12 +64,18 @@ def _is_read(path: epath.Path) -> bool:
 
 def known_suffix(path: epath.PathLike) -> str:
     """The suffix of an image's or a label's format, or `""`."""
-    return suffix(path, label_suffixes())
+    return _suffix_of(path.name if isinstance(path, epath.Path) else os.path.basename(path))
 
 
-def bare_stem(path: epath.PathLike) -> str:
-    """The name without its `known_suffix`."""
-    return io.stem(path, label_suffixes())
+@functools.lru_cache(maxsize=2**17)
+def _suffix_of(name: str) -> str:
+    return suffix(name, label_suffixes())
+
+
+def bare_stem(path: epath.Path | str) -> str:
+    """The name of `path`, or a name, without its `known_suffix`."""
+    name = path if isinstance(path, str) else path.name
+    return name[: len(name) - len(_suffix_of(name))]
 
 
 def bare_name(path: epath.Path, top: epath.Path) -> str:

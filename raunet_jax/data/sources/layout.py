@@ -32,16 +32,19 @@ class Layout:
     def patterns(self) -> tuple[Pattern, ...]:
         return (*self.images, self.label)
 
-    def role(self, path: epath.Path) -> tuple[Pattern | None, Fields]:
+    def role(self, path: epath.Path, levels: Sequence[str] = ()) -> tuple[Pattern | None, Fields]:
         """The pattern that best fits the end of `path`, and its fields.
 
         `a_mask.png` fits both `{name}.png` and `{name}_mask.png`, and belongs to the second.
         Another suffix is no bar, since new images need not have the format of the old.
+
+        Args:
+          levels: `levels_of(path)`, or the end of them, if they are at hand.
         """
-        levels = levels_of(path)
+        levels = levels or levels_of(path)
         fitting = [(p, fields) for p in self.patterns if (fields := p.match(levels)) is not None]
-        if not fitting:
-            return None, {}
+        if len(fitting) < 2:
+            return fitting[0] if fitting else (None, {})
         return max(fitting, key=lambda f: (f[0].allows_suffix(path), len(f[0].fixed), f[0].suffix))
 
     def list_cases(self, root: epath.Path, roles: Roles | None = None) -> Listing[FileCase]:
