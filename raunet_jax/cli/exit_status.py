@@ -11,8 +11,8 @@ from raunet_jax.core.errors import InputError, RunError, Stopped
 from raunet_jax.ops.cpu.huge_pages import restart_with_huge_pages
 
 _OUT_OF_MEMORY = (
-    "error: out of memory. To train, lower train.batch_size or patches.size, or set "
-    "train.remat=true. To validate or predict, lower predict.window."
+    "error: out of memory. To train, set train.remat=true, or start a new run with a lower "
+    "train.batch_size or patches.size. To validate or predict, lower predict.window."
 )
 
 

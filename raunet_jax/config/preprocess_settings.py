@@ -26,7 +26,5 @@ class PreprocessSettings(Settings):
     size: tuple[PositiveInt, PositiveInt] | None = None
     """The height and width that frames are resized to. Unset: the median."""
     check_scale: bool = True
-    """With `ct`, refuses a scan whose intensities seem rescaled or offset."""
-    check_extent: bool = True
-    """Refuses a volume whose voxels and whole extent are both many times smaller or larger than
-    the training scans', as when its header is in centimetres."""
+    """Refuses a volume that seems to be in other units than the training scans: CT that is
+    rescaled or offset, or a header in metres or centimetres."""

@@ -117,7 +117,7 @@ class Plan(Settings):
                 f"{_times(spacing)} mm, but the training scans are about {self.extent.side:.4g} mm "
                 f"across in voxels of {self.extent.voxel:.4g} mm, so its mask would be wrong. Is a "
                 "header in metres or centimetres? Correct the spacing in its header; if it is "
-                "right, set preprocess.check_extent=false."
+                "right, set preprocess.check_scale=false."
             )
 
     def check_scale(
@@ -139,10 +139,9 @@ class Plan(Settings):
                 )
 
     def with_checks(self, settings: PreprocessSettings) -> Self:
-        """A copy without the checks that `settings` turn off."""
-        levels = self.levels if settings.check_scale else ()
-        extent = self.extent if settings.check_extent else None
-        return self.model_copy(update={"levels": levels, "extent": extent})
+        """A copy, without the checks of a scan's units if `settings` turn them off."""
+        changes = {} if settings.check_scale else {"levels": (), "extent": None}
+        return self.model_copy(update=changes)
 
     def __str__(self) -> str:
         if self.size is not None:

@@ -28,10 +28,7 @@ from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
 from raunet_jax.runs.lineage import Lineage
 
-_ADJUSTABLE = (
-    *("predict.", "preprocess.check_scale=", "preprocess.check_extent="),
-    *("train.precision=", "data.frame_bits="),
-)
+_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=", "data.frame_bits=")
 
 
 class ModelSpec(Lineage):
@@ -106,8 +103,8 @@ class ModelSpec(Lineage):
             return self
         if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
             raise InputError(
-                f"--set {fixed[0]}: only predict.*, preprocess.check_scale and check_extent, "
-                "train.precision and data.frame_bits can change after training."
+                f"--set {fixed[0]}: only predict.*, preprocess.check_scale, train.precision and "
+                "data.frame_bits can change after training."
             )
         now = _Adjustable(predict=self.predict, train=TrainSettings(precision=self.precision))
         new = apply_overrides(now, overrides)

@@ -15,7 +15,7 @@ from raunet_jax.training.optimiser import Ramp
 _MAY_CHANGE: dict[str, Any] = {
     "predict": True,
     "scores": True,
-    "preprocess": {"check_scale", "check_extent"},
+    "preprocess": {"check_scale"},
     "data": {"root", "cache"},
     "train": {
         *("steps", "epochs", "min_batch_size", "parallel", "remat"),

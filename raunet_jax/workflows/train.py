@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import flax.linen as nn
 import jax
+import numpy as np
 import optax
 from etils import epath
 
@@ -86,7 +87,7 @@ def train(
 
         optimiser = make_optimiser(config.optimiser, record.schedule)
         augment = Augmenter(config.augment, record.patch, record.plan.spacing or (1, 1))
-        step = _step(record, built, loss, optimiser, augment)
+        step = _step(record, data, built, loss, optimiser, augment)
         state = _starting_state(run, record, built, optimiser, last)
         stream = _batches(record, data, augment, devices, steps)
         on_first_host(lambda: store_record(run, record, saved, steps.start))
@@ -144,6 +145,7 @@ def _share_batch(
 
 def _step(
     record: RunRecord,
+    data: CheckedData,
     network: Network,
     own_loss: Loss | None,
     optimiser: optax.GradientTransformation,
@@ -152,11 +154,19 @@ def _step(
     config = record.config
     module = network.for_training(AXIS, remat=config.train.remat)
     loss = make_loss(config.loss, record.classes, record.spec.encoding, own_loss)
-    if loss is own_loss:
+    if loss is own_loss and _has_ignored_pixels(record, data):
         weighted = config.loss.entropy is not None
         require_ignoring(loss, record.patch, network.outputs, weighted=weighted)
     average = config.optimiser.average
     return make_step(module, loss, optimiser, augment, dtype=network.dtype, average=average)
+
+
+def _has_ignored_pixels(record: RunRecord, data: CheckedData) -> bool:
+    """Whether a label is ignored, or a patch can reach past the edge of its case."""
+    config, cases = record.config, (data.fingerprints[name] for name in record.split["train"])
+    strays = config.augment.spatial_share or config.patches.sampling == "classes"
+    shapes = [record.plan.shape(case.shape, case.spacing) for case in cases]
+    return bool(record.classes.ignore or strays or np.less(shapes, record.patch).any())
 
 
 def _announce(run: RunFolder, record: RunRecord, data: CheckedData, steps: range, on: str) -> None:

@@ -71,7 +71,7 @@ def test_ct_cropped_to_the_kidney_is_accepted():
 
 def test_a_wrong_spacing_is_refused_before_memory_is_allocated():
     with pytest.raises(InputError, match="spacing in its header"):
-        preprocess_image(scaled(spacing=(2000,) * 3), plan_for(scaled(), check_extent=False))
+        preprocess_image(scaled(spacing=(2000,) * 3), plan_for(scaled(), check_scale=False))
 
 
 def test_labels_come_back_from_a_finer_grid():
@@ -210,7 +210,7 @@ def test_schemes_that_cannot_work_are_refused():
 @pytest.mark.parametrize("unit", [1 / 1000, 1 / 25.4, 1 / 10, 10, 1000])
 def test_a_header_in_other_units_is_refused(unit, normalise):
     plan = plan_for(scaled(), normalise=normalise)
-    with pytest.raises(InputError, match=r"centimetres.*preprocess\.check_extent=false"):
+    with pytest.raises(InputError, match=r"centimetres.*preprocess\.check_scale=false"):
         preprocess_image(scaled(spacing=np.array([2, 2, 3]) * unit), plan)
 
 

@@ -43,7 +43,9 @@ def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSetti
     if own.files:
         files = [str(f.relative_to(root) if f.is_relative_to(root) else f) for f in own.files]
         lines.append(f"file: {quoted(files if len(files) > 1 else files[0])}")
-    validation, test, doubts = _held_out(own, len(cases), is_stated=not (source.labels or source.manifest))
+    validation, test, doubts = _held_out(
+        own, len(cases), is_stated=not (source.labels or source.manifest)
+    )
     if doubts:
         lines.append(f"# TO FILL IN: are these splits, and is each where it belongs? {doubts}")
     rest = {group for name, group in groups.items() if own.sides.get(name) not in test}
@@ -59,7 +61,9 @@ def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSetti
     return ["  split:", *(f"    {line}" for line in lines)]
 
 
-def _held_out(own: OwnSplit, count: int, is_stated: bool) -> tuple[list[str] | None, list[str], str]:
+def _held_out(
+    own: OwnSplit, count: int, is_stated: bool
+) -> tuple[list[str] | None, list[str], str]:
     """The data's splits to validate on and to test on, and all of them if any is in doubt.
 
     Args:
