@@ -61,6 +61,8 @@ def own_split(
         entries, of_folds = read_entries(path, settings.split.fold, index.is_case)
         lists += [(path, split, names) for split, names in entries.items()]
         is_fold |= of_folds
+    if not any(name for _, _, names in lists for name in names):
+        raise InputError(f"{some(files)} lists no case. {_REMEDY}")
     return OwnSplit(_sides(lists, index, cases, sides), files, is_fold)
 
 
@@ -111,7 +113,13 @@ class _Index:
 
 def _bare(text: str) -> str:
     folder, slash, name = (
-        normal(text).replace("\\", "/").removeprefix("./").strip("/").rpartition("/")
+        normal(text)
+        .strip()
+        .replace("\xa0", " ")
+        .replace("\\", "/")
+        .removeprefix("./")
+        .strip("/")
+        .rpartition("/")
     )
     return folder + slash + bare_stem(name)
 
@@ -152,8 +160,6 @@ def _sides(
             where = f"{path} has" if other == path else f"{other} and {path} have"
             problems.append(f"{where} {some(both)} on both sides, {side} and {split}. {_REMEDY}")
     raise_problems(problems)
-    if not listed:
-        raise InputError(f"{lists[0][0] if lists else 'data.split.file'} lists no case. {_REMEDY}")
     sides = dict(own)
     for case in cases:
         kind = usual_split(own.get(case.name))

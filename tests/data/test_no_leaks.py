@@ -284,12 +284,13 @@ def test_a_column_that_is_not_understood_needs_a_role(scans):
     root = manifest(
         scans, "donor,age,stage", lambda n: f"{n // 2},{n % 3},{['train', 'val'][n > 7]}"
     )
-    with pytest.raises(InputError, match=r"cases\.csv .*: donor, age, stage\. .*data\.roles"):
+    with pytest.raises(InputError, match=r"cases\.csv .*: donor, stage\. .*data\.roles"):
         find(root, manifest="cases.csv")
     with pytest.raises(InputError, match=r"split: donor\. "):
         after_init(root)
-    roles = {"donor": "group", "age": "unused", "stage": "split"}
+    roles = {"donor": "group", "stage": "split"}
     assert groups(find(root, manifest="cases.csv", roles=roles)) == [list("0123"), ["4"], []]
+    assert len(groups(find(root, manifest="cases.csv", roles=roles | {"donor": "unused"}))[0]) == 8
 
 
 def test_a_manifest_for_each_split_and_one_with_folds(scans):

@@ -83,9 +83,9 @@ def _is_patchy(path: epath.Path) -> bool:
     if path.is_dir():
         return False
     try:
-        array = io.read_image(path, bits=16).array
+        codes = io.read_values(path).codes
     except InputError:
         return False
-    rows = array[*(slice(None, None, 1 + size // 64) for size in array.shape[:-2])]
-    even = (rows[..., 1:, :] == rows[..., :-1, :]).all(-1)
+    rows = codes[*(slice(None, None, 1 + size // 64) for size in codes.shape[:-1])]
+    even = rows[..., 1:] == rows[..., :-1]
     return bool(even.sum() > 0.7 * even.size and len(np.unique(rows)) <= _MOST_VALUES)

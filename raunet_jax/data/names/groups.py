@@ -134,15 +134,16 @@ def _by_number(
     Args:
       alone: whether `names` are all the names that there are.
     """
-    buckets: dict[Hashable, _Names] = defaultdict(dict)
-    heads: dict[Hashable, tuple[str, list[Part]]] = {}
+    buckets: dict[tuple, _Names] = defaultdict(dict)
+    heads: dict[tuple, tuple[str, list[Part]]] = {}
     for text, parts in names.items():
         if head := _head(parts, depth, frames):
             key = tuple(part[:2] for part in head)
             buckets[key][text] = parts
             heads.setdefault(key, (text, head))
     for key, members in buckets.items():
-        text, (first, *_), last = *heads[key], heads[key][1][-1]
+        text, head = heads[key]
+        first, last = head[0], head[-1]
         after = [part for parts in members.values() for part in _after(parts, last)]
         is_video = frames and last.word in VIDEO and last.number.isdecimal() and bool(after)
         is_all = alone and len(members) == len(names)

@@ -20,6 +20,8 @@ _OTHERS = {
     "fold": "(cv_|k_?)?fold",
     "count": r"name|frame|slice|index|idx|number|n|i|file|filename|time|timestamp|image"
     r"|folder_\d+|unnamed_\d+",
+    "unused": "(notes?|comments?|remarks?)(_.*)?|age|sex|gender|diagnosis|modality|scanner|vendor"
+    "|manufacturer|annotator|width|height|weight",
 }
 _ENDING = "(_?(id|uid|no|nr|num|number|name|code|index|idx))?"
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 from collections.abc import Iterator
 
 from etils import epath
@@ -12,6 +13,9 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats import holds_labels, label_suffixes
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.io.paths import files_of, resolved, suffix
+
+_OWN_RECORD = re.compile(r"^\.raunet_|\.raunet$")
+"""The hidden files in which `predict` notes what it wrote."""
 
 
 def existing(path: epath.PathLike, what: str) -> epath.Path:
@@ -30,7 +34,8 @@ def children(folder: epath.Path, passed: PassedOver | None = None) -> list[epath
         raise InputError(f"{folder} cannot be listed: {error.strerror or error}.") from error
     clutter = set(filter(io.is_clutter, inside))
     if passed:
-        passed.add("that are hidden, or an index of their folder", clutter)
+        others = (path for path in clutter if not _OWN_RECORD.search(path.name))
+        passed.add("that are hidden, or an index of their folder", others)
     return [path for path in inside if path not in clutter] if clutter else inside
 
 

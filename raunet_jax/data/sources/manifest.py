@@ -56,6 +56,10 @@ def list_manifest(
     others = list({key: None for row in rows for key in row.cells if not _OWN.fullmatch(key)})
     table = [dict.fromkeys(others, "") | row.cells for row in rows]
     group, is_patient = group_key(others, table, roles)
+    spelt: dict[str, str] = {}
+    for cells in table if group else ():  # As typed by hand, `p 1` and `P 1` are one patient.
+        text = normal(cells[str(group)])
+        cells[str(group)] = spelt.setdefault(" ".join(text.casefold().split()), text)
     split, fold = having("split", others, roles), having("fold", others, roles)
     by_file = splits_in_names([f"{path.stem}/" for path in paths]) if len(paths) > 1 else {}
     cases, splits, problems = [], {}, []
@@ -99,7 +103,7 @@ def _case(row: _Row, group: str, needed: Sequence[str]) -> FileCase:
     top = folder if inside else epath.Path(images[0].anchor)
     name = normal(cells.get("name") or bare_name(images[0], top).replace("../", ""))
     labels = open_labels(_locate(cells["label"], folder))
-    return FileCase(name, normal(group) or name, images, labels)
+    return FileCase(name, group or name, images, labels)
 
 
 def _locate(cell: str, folder: epath.Path) -> epath.Path:

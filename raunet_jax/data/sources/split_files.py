@@ -8,7 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from etils import epath
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    RootModel,
+    TypeAdapter,
+    ValidationError,
+)
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import some
@@ -139,7 +147,7 @@ def _table_entries(header: list[str], rows: Rows, is_case: Callable[[str], bool]
 
 
 def _json_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
-    content = read_json(path, list[Any] | dict[str, Any])
+    content = read_json(path, RootModel[list[Any] | dict[str, Any]]).root
     if isinstance(content, list):
         folds = read_json(path, list[_Fold])
         if fold >= len(folds):

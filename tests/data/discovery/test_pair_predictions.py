@@ -60,3 +60,21 @@ def test_everything_unpaired_is_listed(touch):
         assert text in str(error.value)
     with pytest.raises(InputError, match="holds no masks"):
         paired(root, pred="none")
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "expected"),
+    [
+        ("{video}/", "{g}/{n}", [("a", True), ("b", True)]),
+        ("{group}/", "patient1_{g}/{n}", [("patient1", True)]),
+        (None, "op{i}_clip{n}_0001", [("op1", False), ("op2", False)]),
+        (None, "{g}/{n}", [("a", False), ("b", False)]),
+        (None, "{i}{n}", [(name, False) for name in ("11", "12", "21", "22")]),
+    ],
+)
+def test_pairs_are_grouped_as_for_training(touch, folder, name, expected):
+    names = [name.format(g=g, i=i, n=n) for i, g in enumerate("ab", 1) for n in "12"]
+    root = touch(*(f"{side}/{name}.png" for side in "pt" for name in names))
+    data = folder and DataSettings(images=folder + "{name}.jpg", labels=folder + "{name}.png")
+    pairs = pair_predictions(root / "p", root / "t", data and data.patterns)
+    assert sorted({(pair.group, pair.named_group) for pair in pairs}) == expected

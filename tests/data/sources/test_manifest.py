@@ -14,8 +14,9 @@ def find(touch):
     def run(text, encoding="utf-8", **split):
         (root / "m/cases.csv").write_bytes(text.encode(encoding))
         classes = {"background": 0, "tool": 1}
-        source = {"manifest": "m/cases.csv", "roles": {"Notes, kept apart": "unused"}}
-        return find_dataset(DataSettings(root=str(root), classes=classes, split=split, **source))
+        return find_dataset(
+            DataSettings(root=str(root), manifest="m/cases.csv", classes=classes, split=split)
+        )
 
     return run
 
@@ -73,6 +74,7 @@ def test_faults_of_rows_are_listed_with_their_lines(find):
         ("file,truth\na,b\n", "utf-8", "no header with the columns image"),
         ("image,label\n", "utf-8", "no rows"),
         (TABLE.replace("group", "label"), "utf-8", "a column twice"),
+        (TABLE.replace(",8,", ",p 1,").replace("007", "P\xa01"), "utf-8", "is in train"),
         (TABLE.replace(",8,", ",007,"), "utf-8", "group '007' is in train"),
     ],
 )

@@ -184,3 +184,20 @@ def test_a_build_of_the_last_release_declares_one_modality_for_all_channels(orig
     for modality, expected in {"other": ("other",) * 3, None: ()}.items():
         path.write_text(json.dumps(stored | {"modality": modality}))
         assert load(tmp_path).modalities == expected
+
+
+def test_groups_that_were_chosen_stay_and_those_of_the_last_release_come_from_names(draw, tmp_path):
+    for name in ("train/patient1_a", "val/patient1_b"):
+        draw(f"{name}.png")
+        draw(f"{name}_gt.png", [0, 9])
+    layout = {"images": "{split}/{name}.png", "labels": "{split}/{name}_gt.png", "classes": TWO}
+    settings = DataSettings(root=str(tmp_path), split={"groups": "patient1_{group}"}, **layout)
+    build_tfds(find_dataset(settings), "mine", tmp_path / "caf\udce9")
+    assert load(tmp_path / "caf\udce9").validation[0].group == "b"
+    path = tmp_path / "caf\udce9/mine/1.0.0/raunet.json"
+    stored = json.loads(path.read_text())
+    del stored["groups_are_known"]
+    cases = {side: [[name, name] for name, _ in own] for side, own in stored["cases"].items()}
+    path.write_text(json.dumps(stored | {"cases": cases}))
+    with pytest.raises(InputError, match="'patient1' is in train"):
+        load(tmp_path / "caf\udce9")

@@ -14,6 +14,7 @@ from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.sources.tfds.metadata import AFFINE, INFO_FILE, METADATA_FILE, Metadata
 from raunet_jax.io.paths import is_remote, user_path
+from raunet_jax.io.staging import utf8_alias
 
 _VERSION = "1.0.0"
 _CASES_PER_SHARD = {2: 512, 3: 8}
@@ -45,7 +46,7 @@ def build_tfds(dataset: Dataset, name: str, output: epath.PathLike) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         beside = None if is_remote(target) else target.parent
         with tempfile.TemporaryDirectory(prefix=".", dir=beside) as scratch:
-            draft = epath.Path(scratch) / version
+            draft = utf8_alias(scratch) / version
             draft.mkdir()
             _write(dataset, name, version, draft)
             _publish(draft, target)

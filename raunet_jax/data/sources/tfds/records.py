@@ -12,6 +12,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.sources.tfds.metadata import AFFINE
 from raunet_jax.io.checks import check_affine, check_finite, compact_dtype, decoding
+from raunet_jax.io.staging import utf8_alias
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _open(records: Records) -> tuple[Sequence[bytes], Any, dict[str, Any]]:
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.example_parser import ExampleParserNp
 
-    builder = tfds.builder_from_directory(records.folder)
+    builder = tfds.builder_from_directory(utf8_alias(records.folder))
     found = {k: find_feature(builder.info.features, k) for k in (records.image, records.mask)}
     if (affine := find_feature(builder.info.features, AFFINE)) and affine.shape == (4, 4):
         found[AFFINE] = affine
