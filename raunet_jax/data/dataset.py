@@ -20,6 +20,7 @@ from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.layout import Layout, list_patterns
 from raunet_jax.data.sources.listing import FileCase, Listing, StoredCase, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.data.sources.side_tables import with_groups_in_tables
 from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
 from raunet_jax.data.splits import recorded_split, split_cases
 
@@ -80,14 +81,15 @@ def list_source(
     listing: Listing[StoredCase]
     if settings.labels:
         layout = Layout.of(settings.image_patterns, settings.labels)
-        listing = with_splits_in_names(list_patterns(root, layout, settings.roles))
+        paired = with_splits_in_names(list_patterns(root, layout, settings.roles))
+        listing = with_groups_in_tables(root, paired)
     elif settings.manifest:
         paths = [root / name for name in settings.manifests]
         listing = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))
     elif settings.tfds:
         listing = list_tfds(root, settings.tfds)
     else:
-        listing = list_decathlon(root)
+        listing = with_groups_in_tables(root, list_decathlon(root))
     if not listing.cases:
         raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
     return listing

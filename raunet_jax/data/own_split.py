@@ -1,18 +1,21 @@
 """The split that comes with the data: from its folders, its manifest or its split files."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from etils import epath
 
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.text import normal, some
+from raunet_jax.core.text import some
 from raunet_jax.data.case import Case
+from raunet_jax.data.names.parts import shared_folders
 from raunet_jax.data.names.split_names import usual_split
-from raunet_jax.data.sources.folders import bare_stem, existing
+from raunet_jax.data.sources.case_index import CaseIndex
+from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.listing import FileCase
+from raunet_jax.data.sources.side_tables import tables_with_splits
 from raunet_jax.data.sources.split_files import (
     find_description,
     find_folds,
@@ -44,94 +47,56 @@ def own_split(
     root: epath.Path, cases: Sequence[Case], sides: Mapping[str, str], settings: DataSettings
 ) -> OwnSplit:
     """`sides`, which are the source's, under what any split files say."""
-    named = settings.split.file
-    if named is not None:
-        files = [existing(root / name, "data.split.file") for name in named]
+    index = functools.cache(lambda: CaseIndex(root, cases, sides))
+    if settings.split.file is None:
+        files = _find_files(root, cases, sides, settings, index)
     else:
-        files = find_lists(_folders(root, cases), tables=not settings.manifest)
-        kinds = {*map(usual_split, sides.values()), *(usual_split(path.stem) for path in files)}
-        is_open = settings.split.validation is None and "validation" not in kinds
-        if is_open and (folds := find_folds(root) or find_description(root)):
-            files = [path for path in files if usual_split(path.stem) == "test"] + [folds]
+        files = [existing(root / name, "data.split.file") for name in settings.split.file]
     if not files:
         return OwnSplit(sides)
-    index = _Index(root, cases, sides)
     lists, is_fold = [], False
     for path in files:
-        entries, of_folds = read_entries(path, settings.split.fold, index.is_case)
+        entries, of_folds = read_entries(path, settings.split.fold, index().is_case)
         lists += [(path, split, names) for split, names in entries.items()]
         is_fold |= of_folds
     if not any(name for _, _, names in lists for name in names):
         raise InputError(f"{some(files)} lists no case. {_REMEDY}")
-    return OwnSplit(_sides(lists, index, cases, sides), files, is_fold)
+    return OwnSplit(_sides(lists, index(), cases, sides), files, is_fold)
+
+
+def _find_files(
+    root: epath.Path,
+    cases: Sequence[Case],
+    sides: Mapping[str, str],
+    settings: DataSettings,
+    index: Callable[[], CaseIndex],
+) -> list[epath.Path]:
+    files = find_lists(_folders(root, cases), tables=not settings.manifest)
+    for table in () if files or sides or settings.manifest else tables_with_splits(root):
+        entries, _ = read_entries(table, 0, index().is_case)
+        if any(index().is_case(name) for names in entries.values() for name in names):
+            return [table]
+    kinds = {*map(usual_split, sides.values()), *(usual_split(path.stem) for path in files)}
+    is_open = settings.split.validation is None and "validation" not in kinds
+    if is_open and (folds := find_folds(root) or find_description(root)):
+        return [*(path for path in files if usual_split(path.stem) == "test"), folds]
+    return files
 
 
 def _folders(root: epath.Path, cases: Sequence[Case]) -> list[epath.Path]:
-    """`root`, and the folders in it down to the last that holds all the images."""
-    parents = {case.images[0].parent for case in cases if isinstance(case, FileCase)}
-    above = [folder for first in sorted(parents)[:1] for folder in (first, *first.parents)]
-    inside = [folder for folder in above if folder.is_relative_to(root) and folder != root]
-    return [root, *(f for f in inside if all(each.is_relative_to(f) for each in parents))]
-
-
-class _Index:
-    """Looks up cases by whatever a list may call them."""
-
-    def __init__(self, root: epath.Path, cases: Sequence[Case], sides: Mapping[str, str]) -> None:
-        self._sides = sides
-        self._whole: dict[str, set[str]] = defaultdict(set)
-        self._groups: dict[str, set[str]] = defaultdict(set)
-        self._tails: dict[str, set[str]] = defaultdict(set)
-        for case in cases:
-            files = (*case.images, case.labels.path) if isinstance(case, FileCase) else ()
-            paths = [_bare(str(file).removeprefix(f"{root}/")) for file in files]
-            for text in (case.name, *paths):
-                self._whole[text].add(case.name)
-                for tail in _tails(text):
-                    self._tails[tail].add(case.name)
-            for group in (case.group, *case.name.split("/")[:-1]):
-                self._groups[group].add(case.name)
-
-    def is_case(self, entry: str) -> bool:
-        return bool(self.find(entry, "", loosely=True))
-
-    def is_group(self, entry: str) -> bool:
-        return _bare(entry) in self._groups
-
-    def find(self, entry: str, split: str, *, loosely: bool) -> set[str]:
-        """The cases that `entry` may mean. `loosely`: also by no more than the end of its path."""
-        tails = _tails(_bare(entry))
-        places = [(self._groups, tails[0]), (self._whole, tails[0]), (self._tails, tails[0])]
-        places += [(self._whole, tail) for tail in tails[1:] if "/" in tail]
-        places += [(self._tails, tail) for tail in tails[1:] if loosely]
-        found = next((table[key] for table, key in places if key in table), set())
-        if len(found) < 2 or self.is_group(entry) or not usual_split(split):
-            return found
-        # Each of the data's own splits may number its cases from 1.
-        return {n for n in found if usual_split(self._sides.get(n)) == usual_split(split)} or found
-
-
-def _bare(text: str) -> str:
-    folder, slash, name = (
-        normal(text)
-        .strip()
-        .replace("\xa0", " ")
-        .replace("\\", "/")
-        .removeprefix("./")
-        .strip("/")
-        .rpartition("/")
-    )
-    return folder + slash + bare_stem(name)
-
-
-def _tails(path: str) -> list[str]:
-    levels = path.split("/")
-    return ["/".join(levels[start:]) for start in range(len(levels))]
+    """`root`, and the folders in it that hold all the images, or all the labels."""
+    files = [(c.images[0], c.labels.path) for c in cases if isinstance(c, FileCase)]
+    folders = [root]
+    for alike in zip(*files, strict=True):
+        names = [str(path) for path in alike]
+        shared = epath.Path(names[0][: shared_folders(names)])
+        folders += [each for each in (shared, *shared.parents) if each.is_relative_to(root)]
+    return list(dict.fromkeys(folders))
 
 
 def _sides(
     lists: Sequence[tuple[epath.Path, str, list[str]]],
-    index: _Index,
+    index: CaseIndex,
     cases: Sequence[Case],
     own: Mapping[str, str],
 ) -> dict[str, str]:

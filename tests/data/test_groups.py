@@ -29,6 +29,8 @@ NAMES = ["ames", "bell", "cole", "dunn", "eyre"]
         grid("sub-0{g}_ses-{a}_T1w"),
         grid("P{g}{a}", inner="LR"),
         grid("t{a}_P00{g}"),
+        grid("P{g}S{a}"),
+        grid("{g}_scan{a}", outer=NAMES[:2]),
         grid("Video{g}_frame0000{a}{b}"),
         grid("video{g}_{a}{b}", outer="ABC"),
         grid("frame_{a}{b}_op{g}"),
@@ -60,6 +62,7 @@ def test_names_give_the_coarsest_likely_group(truth, frames):
         ("video_{:04d}", True),
         ("video_capture_{}", True),
         ("frame_{}_endo", True),
+        ("my_frame_{}", True),
         ("cju{0}qkwl35piu0{0}93", True),
     ],
 )

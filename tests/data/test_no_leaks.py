@@ -101,6 +101,11 @@ def test_a_doubtful_split_is_not_trained_on_unless_the_config_says_so(cases):
     assert len(find(root, **layout, split={"validation": ["val"], "test": []}).train) == 2
 
 
+def test_a_site_may_be_in_every_split(cases):
+    root = cases(f"site{site}/{side}/{{}}/{n}" for site in "AB" for side in SIDES for n in "12")
+    assert list(map(len, names(after_init(root)[0]))) == [4, 4, 4]
+
+
 def test_splits_in_the_names_of_files(cases):
     root = cases(["train_1", "train_2", "val_1", "testA_1"])
     assert names(find(root, **FLAT)) == [["train_1", "train_2"], ["val_1"], ["testA_1"]]
@@ -124,6 +129,12 @@ def lists(path, line="{}", head=""):
         lists("ImageSets/Segmentation/{}.txt") | {"ImageSets/Segmentation/trainval.txt": "c3"},
         lists("splits/{}.lst", "./images/{}.png masks/{}.png"),
         lists("{}.txt", "D:\\old\\frames\\{}.png", "\ufeff# made today\n\n"),
+        lists("masks/{}.txt"),
+        lists("lists/first/{}_vol.txt"),
+        {
+            "meta.csv": "age,file,set\n"
+            + "".join(f"9,{n}.png,{s}\n" for s in SIDES for n in SIDES[s])
+        },
         lists("{}.csv", "1,{}", "class,name\n"),
         {"val.txt": "c3", "test.txt": "c4\nc5", "test_log.txt": "all passed"},
         {"train.txt": "c0\nc1\nc2", "val.txt": "c3", "test.txt": "c4\nunlabelled"},
@@ -278,6 +289,13 @@ def scans(cases):
 def test_a_manifests_patients(scans, header, cells):
     dataset = find(manifest(scans, header, cells), manifest="cases.csv")
     assert sorted(group for side in groups(dataset) for group in side) == list("01234")
+
+
+def test_patients_in_a_table_beside_the_data(scans):
+    (scans / "ages.csv").write_text("patient,age\nA,50\nB,60\n")
+    rows = (f"{n},s{n}.nii,{'ABCDE'[n // 2]}\n" for n in range(10))
+    (scans / "meta.csv").write_text(",file,Patient ID\n" + "".join(rows))
+    assert groups(after_init(scans)[0]) == [list("BCDE"), ["A"], []]
 
 
 def test_a_column_that_is_not_understood_needs_a_role(scans):

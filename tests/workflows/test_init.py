@@ -39,6 +39,8 @@ def test_the_trial_on_a_cpu_is_not_all_warm_up(recipe):
     trial = re.search("--set (.*)", shipped_configs()[recipe].read_text())[1].split()
     config = load_config(recipe, trial)
     steps = config.train.steps
-    rates = make_schedule(config.optimiser, steps=steps, batch_size=8, cases=50)(np.arange(steps))
+    warmup = config.optimiser.warmup(steps)
+    schedule = make_schedule(config.optimiser, steps=steps, batch_size=8, cases=50, warmup=warmup)
+    rates = schedule(np.arange(steps))
     assert np.argmax(rates) <= steps / 10
     assert rates.max() > 0.85 * config.optimiser.learning_rate

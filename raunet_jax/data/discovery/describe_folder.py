@@ -24,6 +24,7 @@ from raunet_jax.data.sources.decathlon import DESCRIPTION, list_decathlon
 from raunet_jax.data.sources.folders import children, existing, walk
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.data.sources.side_tables import with_groups_in_tables
 
 _SHAPES_READ = 12
 _LABELS_READ = {2: 5000, 3: 100}
@@ -78,7 +79,7 @@ def _source(root: epath.Path) -> _Source:
     faults: list[str] = []
     if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
         note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
-        return [note], DataSettings(), found
+        return [note], DataSettings(), with_groups_in_tables(root, found)
     tables = [path for path in children(root) if path.suffix.lower() == ".csv"]
     listings = {path: _attempt(partial(list_manifest, [path], {}), faults) for path in tables}
     if manifests := {path: listing for path, listing in listings.items() if listing}:

@@ -24,12 +24,13 @@ from raunet_jax.data.discovery.name_templates import (
 )
 from raunet_jax.data.grouped_cases import grouped_cases
 from raunet_jax.data.names.groups import patient_of
-from raunet_jax.data.names.parts import is_view
+from raunet_jax.data.names.parts import SITE, is_view
 from raunet_jax.data.names.split_names import usual_split
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.patterns import Pattern, levels_of
+from raunet_jax.data.sources.side_tables import with_groups_in_tables
 
 Cluster = dict[epath.Path, Levels]
 _MOST_CHANNELS = 8
@@ -72,6 +73,7 @@ def with_groups(root: epath.Path, layout: Layout) -> tuple[list[str], Listing[Fi
             t.replace("{group}", "{folder_0}").replace(f"{{{below}}}", "{group}") for t in texts
         ]
         listing = with_splits_in_names(Layout.of(texts[:-1], texts[-1]).list_cases(root))
+    listing = with_groups_in_tables(root, listing)
     if listing.groups or not listing.cases or "{name}" not in texts[-1]:
         return texts, listing
     cases, are_loose_frames = grouped_cases(listing, None)
@@ -85,8 +87,11 @@ def with_groups(root: epath.Path, layout: Layout) -> tuple[list[str], Listing[Fi
 
 
 def _are_groups(listing: Listing[FileCase]) -> bool:
-    """Folders such as `left` and `right` are not, nor any others that share their patients."""
-    if all(map(is_view, {case.group for case in listing.cases})):
+    """`left` and `right` are not, nor sites that span splits, nor folders that share patients."""
+    folders = {case.group for case in listing.cases}
+    are_sites = all(folder.lower().startswith(tuple(SITE)) for folder in folders)
+    sides = {(case.group, listing.splits.get(case.name)) for case in listing.cases}
+    if all(map(is_view, folders)) or (are_sites and len(sides) > len(folders)):
         return False
     placed = {(patient_of(case.name), case.group) for case in listing.cases}
     patients = {patient for patient, _ in placed}

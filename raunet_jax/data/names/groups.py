@@ -152,8 +152,9 @@ def _by_number(
             yield from _by_number(members, depth + 1, frames, alone=True)
         elif len(members) > 1 or is_video:
             has_pieces = any(part.word in PIECE | VIDEO for part in after)
-            is_whole = last.word not in FRAME and bool(after)
-            is_sure = is_whole and (has_pieces or (is_video and last.word.startswith("vid")))
+            is_whole = last.word not in FRAME and bool(after or not last.number)
+            is_said = has_pieces or (is_video and last.word.startswith("vid"))
+            is_sure = is_whole and is_said and bool(last.number)
             guess = _Guess(text[first.start : last.end], is_sure, is_whole)
             yield from ((member, guess) for member in members)
 
@@ -164,6 +165,9 @@ def _head(parts: list[Part], depth: int, frames: bool) -> list[Part]:
     kept = [part for part in parts if not (has_better and part.word in PIECE)]
     passed = SITE if has_better or not frames else ()
     ends = [i for i, part in enumerate(kept) if part.number and part.word not in passed]
+    first = next((i for i, part in enumerate(kept) if part.number), len(kept))
+    if first and all(part.word in PIECE for part in kept[first : first + 1]):
+        ends.insert(0, first - 1)  # A name without a number, as in `smith_scan2`.
     return kept[: ends[depth] + 1] if depth < len(ends) else []
 
 

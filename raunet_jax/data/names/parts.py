@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     r"|\d+(?:\.\d+){3,}"  # A DICOM UID.
     rf"|(?i:{_KNOWN})(?<=[a-z])(?=[A-Z])"  # The start of `videoA`.
     rf"|[^\W_]*?\d(?=(?i:{_KNOWN})\d)"  # The start of `patient1frame2`.
+    r"|(?i:p|pt|pat|v)\d+(?=[^\W\d_]\d+(?![^\W_]))"  # The start of `P01S2`.
     r"|[^\W_]+"
 )
 _NUMBERED = re.compile(r"([^\W\d_]*)(\d+)[^\W\d_]{0,2}")

@@ -13,7 +13,10 @@ _KINDS = {
 }
 _SHORT = {"tr": "train", "trn": "train", "va": "validation", "ts": "test", "tst": "test"}
 """These may as well be a patient's initials, so they count only beside one another."""
-_FILLER = "(?:data)?(?:sets?)?|splits?|lists?|files|names|ids|cases|images|imgs|[a-z]"
+_FILLER = (
+    "(?:data)?(?:sets?)?|splits?|lists?|fold|[a-z]"
+    "|files|names|ids|cases|images|imgs|videos|frames|scans|vol"
+)
 _HELD_OUT = re.compile(r"(hold|held)out|eval|evaluation|external|unseen|hidden")
 _FOLD = re.compile(r"fold[ _-]?(\d+)", re.IGNORECASE)
 

@@ -24,14 +24,13 @@ from raunet_jax.data.names.split_names import is_only_a_split, seems_held_out, u
 from raunet_jax.data.sources.decathlon import DESCRIPTION
 from raunet_jax.data.sources.field_roles import having, role_of, split_of
 from raunet_jax.data.sources.folders import children
-from raunet_jax.data.sources.tables import Rows, read_text, readings
+from raunet_jax.data.sources.tables import TABLES, Rows, read_text, readings
 from raunet_jax.io.json_files import read_json
 
 FOLDS_FILE = "splits_final.json"
 _LISTS = (".txt", ".lst", ".list")
-_TABLES = (".csv", ".tsv")
 _OF_SPLITS = re.compile(r"(data_?|train_(val_)?test_|train_val_)?splits?", re.IGNORECASE)
-_FOLDERS = re.compile(rf"{_OF_SPLITS.pattern}|lists?|image_?sets|segmentation", re.IGNORECASE)
+_FOLDERS = re.compile(rf"{_OF_SPLITS.pattern}|lists?|image_?sets", re.IGNORECASE)
 
 type Entries = dict[str, list[str]]
 """For each split, the text that stands for each of its cases or groups."""
@@ -80,12 +79,14 @@ def find_lists(folders: Iterable[epath.Path], *, tables: bool) -> list[epath.Pat
     found = []
     for path in (path for folder in folders for path in children(folder)):
         stem, suffix = os.path.splitext(path.name.lower())
-        if suffix in _LISTS or (tables and suffix in _TABLES):
+        if suffix in _LISTS or (tables and suffix in TABLES):
             found += [path] * (is_only_a_split(stem) or bool(_OF_SPLITS.fullmatch(stem)))
         elif suffix == ".json":
             found += [path] * bool(_OF_SPLITS.fullmatch(stem))
         elif _FOLDERS.fullmatch(path.name) and path.is_dir():
-            found += find_lists([path], tables=tables)
+            below = [child for child in children(path) if child.is_dir()]
+            ours = [child for child in below if child.name.lower() == "segmentation"]
+            found += find_lists([path, *(ours or below)], tables=tables)
     found = list(dict.fromkeys(found))
     stems = {path.stem.lower() for path in found}
     # PASCAL VOC's `trainval` repeats two others.

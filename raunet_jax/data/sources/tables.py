@@ -9,6 +9,8 @@ from etils import epath
 
 from raunet_jax.core.errors import InputError
 
+TABLES = (".csv", ".tsv")
+
 type Rows = list[tuple[int, list[str]]]
 """The cells of each row, with its line number."""
 
