@@ -236,6 +236,41 @@ def test_a_bundle_is_the_model_of_its_run_and_an_ensemble_is_not(raunet, volumes
     )
 
 
+def test_latin_1_names_work_through_every_command(raunet, frames, tmp_path):
+    name = os.fsdecode(b"M\xfcller")
+    data, run = shutil.copytree(frames / "data", tmp_path / name), f"{name} run"
+    for file in list(data.glob("*/*/0.png")):
+        file.rename(file.with_stem(name))
+    options = {"config": frames / "config.yaml", "set": [f"data.root={name}", "train.steps=2"]}
+    raunet("init", name)
+    raunet("check", **options)
+    raunet("shard", **options, output=f"{name} shards", name="frames")
+    raunet("train", **options, workdir=run)
+    raunet("train", workdir=run)
+    raunet("export", model=run, output=f"{name} bundle")
+    raunet("predict", model=f"{name} bundle", input=data / "v1", output=f"{name} masks")
+    assert os.path.exists(f"{name} masks/images/{name}.png")
+    raunet("evaluate", pred=f"{name} masks", truth=data / "v1", output=f"{name} scores", model=run)
+    assert "Müller" in (tmp_path / f"{name} scores/scores.csv").read_text("utf-8")
+
+
+def test_every_command_names_the_package_that_a_bucket_needs(raunet, frames, monkeypatch):
+    monkeypatch.setitem(sys.modules, "s3fs", None)
+    config, run, masks = frames / "config.yaml", frames / "run", frames / "data/v1/masks"
+    commands = {
+        "check": {"config": config},
+        "train": {"config": config, "workdir": "new"},
+        "predict": {"model": run, "input": frames / "data", "output": "out"},
+        "evaluate": {"pred": masks, "truth": masks, "output": "scores", "model": run},
+        "export": {"model": run, "output": "bundle"},
+    }
+    for command, options in commands.items():
+        for key in options.keys() - {"config"} or ["set"]:
+            bucket = {key: ("data.root=" if key == "set" else "") + "s3://in-memory/x"}
+            assert "pip install s3fs" in raunet(command, **options | bucket, status=1), key
+    assert "pip install s3fs" in raunet("init", "s3://in-memory/x", status=1)
+
+
 def test_a_second_process_compiles_nothing_for_100_scans_of_new_shapes(raunet, volumes):
     raunet("predict", model=volumes / "run", input=volumes / "data/p0/ct.nii.gz", output="first")
     shutil.copytree(volumes / "run", "run")
