@@ -282,11 +282,13 @@ def test_a_second_process_compiles_nothing_for_100_scans_of_new_shapes(raunet, v
     script = """
 import collections, jax
 from raunet_jax.cli.main import main
+from raunet_jax.ops.compiler import _is_known
 seen = collections.Counter()
 jax.monitoring.register_event_listener(lambda event, **_: seen.update([event.split("/")[-1]]))
 assert main("predict --model run --input in --output out".split()) == 0
-assert seen["cache_hits"] == 1, seen
+probes = _is_known.cache_info().currsize  # An empty program for each compiler option.
+assert seen["cache_hits"] == 1 + probes and not seen["cache_misses"], seen
 assert main("train --workdir run --set train.steps=102".split()) == 0
-assert seen["cache_hits"] > 2 and not seen["cache_misses"], seen
+assert seen["cache_hits"] > 2 + probes and not seen["cache_misses"], seen
 """
     subprocess.run([sys.executable, "-c", script], check=True)
