@@ -1,7 +1,7 @@
 #!/bin/bash
 # One process per GPU. Not yet run on a real cluster.
 # Activate the package's environment first, or set RAUNET_PYTHON to its Python.
-# Usage: sbatch scripts/train.slurm --config kits23 --workdir RUN --set data.root=... train.batch_size=8
+# Usage: sbatch scripts/train.slurm --config kits23 --workdir RUN --set data.root=...
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
 #SBATCH --gpus-per-node=4

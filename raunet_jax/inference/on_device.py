@@ -165,14 +165,14 @@ def _programs(mesh: Mesh) -> _Programs:
         def of_own(*own: object) -> jax.Array:
             return function(*jax.tree.map(lambda x: x[0], own))[None]
 
-        options = {"in_specs": _EACH, "out_specs": _EACH, "check_vma": False}
-        return jax.shard_map(of_own, mesh=mesh, **options)(*arguments)  # type: ignore[arg-type]
+        each = jax.shard_map(of_own, mesh=mesh, in_specs=_EACH, out_specs=_EACH, check_vma=False)
+        return each(*arguments)
 
     def cut(image: jax.Array, corners: jax.Array, size: tuple[int, ...]) -> jax.Array:
         shape = (*size, image.shape[-1])
         return on_each(lambda corner: lax.dynamic_slice(image, [*corner, 0], shape), corners)
 
-    def run(forward: Callable, mirror: tuple[int, ...], *windows: object) -> jax.Array:
+    def run(forward: jax.tree_util.Partial, mirror: tuple[int, ...], *windows: object) -> jax.Array:
         return on_each(functools.partial(weighted_logits, forward, mirror), *windows)
 
     def add(total: jax.Array, logits: jax.Array, corner: jax.Array) -> jax.Array:

@@ -19,12 +19,12 @@ from raunet_jax.ops.resample import linear_matrix, row_sources
 class Taps(NamedTuple):
     """Along one axis, the sources of each output and their weights, both `[taps, outputs]`."""
 
-    index: np.ndarray
-    weight: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray
 
     def part(self, start: int, size: int) -> "Taps":
         """Those of `size` outputs from `start` on. Outputs that do not exist are 0."""
-        before, after = max(0, -start), max(0, start + size - self.index.shape[1])
+        before, after = max(0, -start), max(0, start + size - self.sources.shape[1])
         rows = slice(start + before, start + before + size)
         return Taps(*(np.pad(each, ((0, 0), (before, after)))[:, rows] for each in self))
 

@@ -52,7 +52,7 @@ def _backward(stride: _Sizes, padding: _Sizes, saved: _Pair, g: jax.Array) -> _P
     """
     x, kernel = saved
     dx, pull = jax.vjp(lambda k: plain.conv(g, k.swapaxes(-1, -2), stride, padding), kernel)
-    return dx, *pull(x)
+    return dx, pull(x)[0]
 
 
 _transposed.defvjp(_forward, _backward)
