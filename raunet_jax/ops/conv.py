@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import jax
 
 from raunet_jax.ops import plain
-from raunet_jax.ops.compiler import arithmetic_in, by_platform
+from raunet_jax.ops.compiler import by_platform
 from raunet_jax.ops.cpu import lowering as cpu
 from raunet_jax.ops.cpu import pooling
 from raunet_jax.ops.gpu import lowering as gpu
@@ -37,8 +37,7 @@ def conv(
       groups: divides the input and the output channels into this many separate convolutions.
     """
     rank = x.ndim - 2
-    with arithmetic_in(x.dtype):
-        return _conv(x, kernel, per_axis(stride, rank), per_axis(padding, rank), groups)
+    return _conv(x, kernel, per_axis(stride, rank), per_axis(padding, rank), groups)
 
 
 def conv_transpose(
@@ -46,8 +45,7 @@ def conv_transpose(
 ) -> jax.Array:
     """`y[stride * i + t - padding] += x[i] @ kernel[t]`, with `kernel` as in `conv`."""
     rank = x.ndim - 2
-    with arithmetic_in(x.dtype):
-        return _conv_transpose(x, kernel, per_axis(stride, rank), per_axis(padding, rank))
+    return _conv_transpose(x, kernel, per_axis(stride, rank), per_axis(padding, rank))
 
 
 def max_pool(x: jax.Array) -> jax.Array:

@@ -1,8 +1,12 @@
 """The networks' operations as XLA's own. They define what `ops.cpu` and `ops.gpu` must compute."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
+
+from raunet_jax.ops.compiler import arithmetic_in
 
 type _Sizes = tuple[int, ...]
 
@@ -12,16 +16,14 @@ def conv(
 ) -> jax.Array:
     """See `ops.conv.conv`."""
     edges = [(p, p) for p in padding]
-    return lax.conv_general_dilated(
-        x, kernel, stride, edges, dimension_numbers=_layout(x), feature_group_count=groups
-    )
+    return _correlate(x, kernel, stride, edges, feature_group_count=groups)
 
 
 def conv_transpose(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
     """See `ops.conv.conv_transpose`."""
     edges = [(k - 1 - p,) * 2 for k, p in zip(kernel.shape[:-2], padding, strict=True)]
     flipped, ones = jnp.flip(kernel, range(len(stride))), [1] * len(stride)
-    return lax.conv_general_dilated(x, flipped, ones, edges, stride, dimension_numbers=_layout(x))
+    return _correlate(x, flipped, ones, edges, lhs_dilation=stride)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
@@ -38,6 +40,8 @@ def normalise(
     return jax.nn.relu(y) if relu else y
 
 
-def _layout(x: jax.Array) -> tuple[str, str, str]:
+def _correlate(x: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
     spatial = "DHW"[5 - x.ndim :]
-    return f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
+    layout = f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
+    with arithmetic_in(x.dtype):
+        return lax.conv_general_dilated(x, *arguments, dimension_numbers=layout, **options)
