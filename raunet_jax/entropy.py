@@ -24,6 +24,7 @@ SIGMAS = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
 
 _CELLS_PER_SIGMA = 1.5
 _TINY = 1e-30
+_OF_ONE_CLASS = 1e-6
 _ROUNDING = 1e-6  # The background is what the other classes leave, to this precision.
 
 
@@ -55,7 +56,8 @@ def multiscale_entropy(
       spacing: the size of a voxel along each axis.
 
     Returns:
-      float32 weights `[*spatial]`, never negative. A map of one class gives zeros.
+      float32 weights `[*spatial]`, never negative. A map of one class has no entropy, and gives
+      1e-6 everywhere: next to nothing beside other maps, and by itself an ordinary loss.
 
     >>> weights = multiscale_entropy(np.arange(64) // 32, 2)
     >>> bool(weights[31] > weights[0] > 0)
@@ -74,11 +76,13 @@ def multiscale_entropy(
     box, classes = tuple(slice(0, n) for n in shape), np.arange(1, num_classes)
     padded = shape if traced else tuple(map(standard_size, shape))
     if not traced:
+        if y.min() == y.max():
+            return jax.device_put(np.full(shape, _OF_ONE_CLASS, np.float32))
         box = bounding_box(y)
         y = y[box]
         classes = np.array([c for c in classes if (y == c).any()], int)
         if not len(classes):
-            return jax.device_put(np.zeros(shape, np.float32))
+            return jax.device_put(np.full(shape, _OF_ONE_CLASS, np.float32))
         y = np.pad(y, [(0, standard_size(n) - n) for n in y.shape])
     terms = [
         [
@@ -90,6 +94,9 @@ def multiscale_entropy(
     present = np.pad(classes, (0, num_classes - len(classes)))
     weights = _sum_terms(y, present, len(classes), terms, padded)
     if isinstance(weights, jax.core.Tracer):
+        if traced:
+            known = jnp.where(y.astype(int) < num_classes, jnp.maximum(y, 0), 0)
+            weights = jnp.where(known.min() == known.max(), _OF_ONE_CLASS, weights)
         return weights[*map(slice, shape)]
     return jax.device_put(np.asarray(weights)[*map(slice, shape)])
 

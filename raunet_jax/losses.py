@@ -4,8 +4,7 @@ Each takes logits `[batch, *spatial, classes]` and integer labels `[batch, *spat
 in float32, and returns a scalar. One channel of logits is a sigmoid, for the labels 0 and 1.
 A label that is no class raises `ValueError`, or under `jit` gives NaN. They share these options:
 
-- `weights`: non-negative pixel weights, shaped like the labels. If those of the whole batch are 0,
-  as entropy weights are without foreground, all pixels weigh the same.
+- `weights`: non-negative pixel weights, shaped like the labels.
 - `ignore_label`: pixels with this label count for nothing.
 - `axis_name`: under `pmap` or `shard_map`, the axis that splits the batch. Every device then
   returns the loss of the global batch.
@@ -26,8 +25,8 @@ class _Pixels(NamedTuple):
     """The inputs of a loss, with all pixels of the batch along the last axis.
 
     Attributes:
-      logits, targets: `[outputs, pixels]`.
-      counted: 1 for a pixel that counts, 0 for one that is ignored, and NaN for a stray label.
+      logits, targets: `[outputs, pixels]`. The logits are NaN where a label is no class.
+      counted: 1 for a pixel that counts, and 0 for one that is ignored.
       weights: `counted`, times the caller's weights.
     """
 
@@ -42,7 +41,6 @@ def _pixels(
     labels: ArrayLike,
     weights: ArrayLike | None,
     ignore_label: int | None,
-    axis_name: str | None,
     encoding: LabelEncoding,
 ) -> _Pixels:
     logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels)
@@ -60,14 +58,13 @@ def _pixels(
             f"the label {flat[stray.argmax()]} is none of the {outputs} classes. Number the "
             "classes from 0, or give ignore_label if such pixels are to count for nothing"
         )
-    weighted = counted = jnp.where(stray, jnp.nan, (~ignored).astype(jnp.float32))
+    weighted = counted = (~ignored).astype(jnp.float32)
     if weights is not None:
         weights = jnp.asarray(weights, jnp.float32)
         chex.assert_equal_shape([labels, weights])
         weighted = counted * weights.reshape(-1)
-        weighted = jnp.where(_total(weighted, axis_name) == 0, counted, weighted)
     logits = jnp.where(ignored, 0, logits.reshape(-1, outputs).T)  # They need not be finite there.
-    logits *= jnp.where(stray, jnp.nan, 1)  # So that the gradient is NaN too.
+    logits *= jnp.where(stray, jnp.nan, 1)  # A product, so that the gradient is NaN too.
     return _Pixels(logits, targets, counted, weighted)
 
 
@@ -94,8 +91,9 @@ def _soft_counts(
 
 
 def _mean_of_present(values: jax.Array, actual: jax.Array, background: bool) -> jax.Array:
-    scored = (actual != 0) & (jnp.arange(len(actual)) >= int(background))
-    return _ratio(jnp.sum(values * scored), scored.sum())
+    scored = (actual > 0) & (jnp.arange(len(actual)) >= int(background))
+    kept = scored | jnp.isnan(values)  # XLA would drop a NaN that is multiplied by `False`.
+    return _ratio(jnp.where(kept, values, 0).sum(), scored.sum())
 
 
 def cross_entropy(
@@ -112,7 +110,7 @@ def cross_entropy(
     >>> round(float(cross_entropy(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.6931
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
     log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     return _weighted_mean(-log_p, pixels.weights, axis_name)
 
@@ -132,7 +130,7 @@ def focal(
     >>> round(float(focal(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     0.1733
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
     log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     doubt = jnp.maximum(-jnp.expm1(log_p), 1e-12)  # At 0, a power under 1 has no finite slope.
     return _weighted_mean(doubt**gamma * -log_p, pixels.weights, axis_name)
@@ -162,7 +160,7 @@ def tversky(
     >>> round(float(tversky(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 0, 1]]))), 4)
     0.6154
     """
-    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.weights, axis_name)
     index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
@@ -227,7 +225,7 @@ def cel_dice(
     """
     if form not in ("present", "release"):
         raise ValueError(f"form must be 'present' or 'release', not {form!r}")
-    pixels = _pixels(logits, labels, weights, ignore_label, axis_name, encoding)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
     epsilon = 1e-15 if form == "release" else 1e-6

@@ -75,6 +75,7 @@ def test_a_label_that_is_no_class_is_an_error_or_under_jit_nan(loss):
         value, gradient = both(LOGITS, labels, weights=WEIGHTS * (LABELS != 2))
         assert np.isnan(value)
         assert np.isnan(gradient).any()
+    assert np.isnan(jax.jit(loss)(LOGITS[..., :1], 255 * (LABELS == 2)))  # No class but 0 is left.
 
 
 def test_one_channel_is_a_sigmoid():
@@ -103,6 +104,10 @@ def test_a_class_that_is_masked_with_minus_infinity_is_as_good_as_absent(loss):
 def test_entropy_weights_without_foreground_give_an_ordinary_loss():
     empty = np.zeros_like(LABELS[:1])
     weights = multiscale_entropy(empty[0], 4)[None]
+    np.testing.assert_array_equal(
+        jax.jit(lambda y: multiscale_entropy(y, 4, sigmas=(1, 2)))(empty[0]), weights[0]
+    )
+    assert cross_entropy(LOGITS[:1], empty, weights=np.zeros(empty.shape)) == 0
     expected = optax.softmax_cross_entropy_with_integer_labels(LOGITS[:1], empty).mean()
     assert cross_entropy(LOGITS[:1], empty, weights=weights) == pytest.approx(float(expected), 1e-5)
 

@@ -63,7 +63,7 @@ class Softmax(LabelEncoding):
 
     def log_likelihood(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
         log_p = jax.nn.log_softmax(logits, axis=0)  # It may be -inf for the other classes.
-        return jax.numpy.where(targets > 0, log_p, 0).sum(0, keepdims=True)
+        return jax.numpy.where((targets > 0) | jax.numpy.isnan(log_p), log_p, 0).sum(0)[None]
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         odds = logits.__array_namespace__().exp(logits - logits.max(-1, keepdims=True))

@@ -1,12 +1,19 @@
-"""Adding up the outputs of overlapping windows, with only one window's depth in memory."""
+"""Adding up the outputs of overlapping windows, with at most one window's depth in memory."""
 
+import contextlib
+import math
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from raunet_jax.inference.sliding_window import Window
-from raunet_jax.ops.resample import slabs_of
+from raunet_jax.ops.resample import slab_rows, slabs_of
+
+_IN_MEMORY = 2**30
+"""Sums of more bytes than this, as with a hundred classes, are kept in a temporary file."""
 
 
 def blend(
@@ -17,21 +24,62 @@ def blend(
     Args:
       outputs: each of `sliding_windows`, in order, with its output times its weights.
     """
-    total, top = None, 0  # `total` holds the rows from `top` on that a window covers.
-    for window, output in outputs:
-        rows, *across = window.covers
-        if total is not None and rows.start > top:
-            finished = rows.start - top
-            yield from (slab.copy() for slab in slabs_of(total[:finished], shape, total.shape[-1]))
-            for row in range(len(total)):  # Row by row, this needs no second array.
-                total[row] = total[row + finished] if row + finished < len(total) else 0
+    sums, top = None, 0  # The rows before `top` have been handed on.
+    with contextlib.ExitStack() as stack:
+        for window, output in outputs:
+            values, (rows, lines, *columns) = np.asarray(output)[window.inside], window.covers
+            if values.shape[:-1] == tuple(shape):
+                yield from slabs_of(values, shape, values.shape[-1])
+                return
+            if sums is None:
+                sums = _zeros((len(values), *shape[1:], values.shape[-1]), stack)
+            yield from _take(sums, range(top, rows.start))
             top = rows.start
-        values = np.asarray(output)[window.inside]
-        if values.shape[:-1] == tuple(shape):
-            total = values
-            break
-        if total is None:
-            total = np.zeros((len(values), *shape[1:], values.shape[-1]), np.float32)
-        total[:, *across] += values
-    if total is not None:
-        yield from slabs_of(total, shape, total.shape[-1])
+            for row in range(len(values)):
+                place = (top + row) % len(values), lines
+                band = sums[place]
+                band[:, *columns] += values[row]
+                sums[place] = band
+            del output, values  # Before the next one is made.
+        if sums is not None:
+            yield from _take(sums, range(top, shape[0]))
+
+
+class _ArrayInFile:
+    """Float32 zeros, of which `[row, lines]` can be read and written."""
+
+    def __init__(self, shape: tuple[int, ...], file: IO[bytes]) -> None:
+        self.shape, self._file = shape, file
+        file.truncate(4 * math.prod(shape))
+
+    def __getitem__(self, place: tuple[int, slice]) -> np.ndarray:
+        shape = self._seek(*place)
+        return np.fromfile(self._file, np.float32, math.prod(shape)).reshape(shape)
+
+    def __setitem__(self, place: tuple[int, slice], values: ArrayLike) -> None:
+        shape = self._seek(*place)
+        self._file.write(np.ascontiguousarray(np.broadcast_to(values, shape), np.float32).data)
+
+    def _seek(self, row: int, lines: slice) -> tuple[int, ...]:
+        start, stop, _ = lines.indices(self.shape[1])
+        self._file.seek(4 * (row * self.shape[1] + start) * math.prod(self.shape[2:]))
+        return stop - start, *self.shape[2:]
+
+
+def _zeros(shape: tuple[int, ...], stack: contextlib.ExitStack) -> np.ndarray | _ArrayInFile:
+    if 4 * math.prod(shape) <= _IN_MEMORY:
+        return np.zeros(shape, np.float32)
+    return _ArrayInFile(shape, stack.enter_context(tempfile.TemporaryFile()))
+
+
+def _take(sums: np.ndarray | _ArrayInFile, rows: range) -> Iterator[np.ndarray]:
+    """Slabs of finished rows. Row `i` lies at `i % depth`, which is cleared for a later one."""
+    depth, *plane = sums.shape
+    thickness = slab_rows(sums.shape[:-1], sums.shape[-1])
+    for start in range(0, len(rows), thickness):
+        part = rows[start : start + thickness]
+        slab = np.empty((len(part), *plane), np.float32)
+        for i, row in enumerate(part):
+            slab[i] = sums[row % depth, :]
+            sums[row % depth, :] = 0
+        yield slab

@@ -56,8 +56,10 @@ class WindowedNetwork:
         image = reverse_axes(preprocess_image(scan, self.plan), self.plan.rank)
         shape, run = image.shape[:-1], functools.partial(_compiled(), self.forward, self.mirror)
         windows = sliding_windows(shape, slice_shape(self.window), self.overlap)
-        outputs = ((window, run(window.cut(image), window.weights)) for window in windows)
-        return map(_finite, blend(one_ahead(outputs), shape))
+        outputs: Iterator = ((each, run(each.cut(image), each.weights)) for each in windows)
+        if jax.default_backend() != "cpu":  # A CPU would only hold one more window's logits.
+            outputs = one_ahead(outputs)
+        return map(_finite, blend(outputs, shape))
 
 
 def one_ahead[T](items: Iterable[T]) -> Iterator[T]:
