@@ -209,6 +209,9 @@ NO_RESCALE = {"RescaleSlope": None, "RescaleIntercept": None}
         ({"RescaleSlope": 0.5}, PIXELS.T / 2 - 1024),
         ({"Modality": "CT", **NO_RESCALE}, PIXELS.T),
         ({"Modality": "MR", **NO_RESCALE}, 65535 - PIXELS.T),
+        ({"Modality": "MR", "RescaleSlope": 1, "RescaleIntercept": 0}, 65535 - PIXELS.T),
+        ({"Modality": "MR", "RescaleSlope": 2, "RescaleIntercept": 0}, 2.0 * PIXELS.T),
+        ({"Modality": "CT", "RescaleSlope": 1, "RescaleIntercept": 0}, PIXELS.T),
     ],
 )
 def test_monochrome1_inverts_only_what_measures_nothing(tmp_path, tags, expected, compressed):

@@ -23,6 +23,7 @@ _OFFSETS = ("GridFrameOffsetVector", "SliceLocationVector")
 _SPATIAL_INCREMENTS = {
     *_OFFSETS, "SliceVector", "PageNumberVector", "SpacingBetweenSlices", "SliceThickness",
 }  # fmt: skip
+_IDENTITY = (1, 0)
 _TILED = {"MOSAIC", "VFRAME", "GRID"}  # As Siemens and United Imaging call it.
 
 
@@ -34,7 +35,7 @@ class Slice:
       position: of the first pixel.
       axes: `[3, 2]`, the steps to the next column and to the next row.
       thickness: the step to the next slice, if the header states one.
-      rescale: the slope and the intercept, if the header states either.
+      rescale: the slope and the intercept. 1 and 0 mean the same whether stated or not.
     """
 
     file: ImageFile
@@ -42,7 +43,7 @@ class Slice:
     position: np.ndarray
     axes: np.ndarray
     thickness: float | None
-    rescale: tuple[float, float] | None
+    rescale: tuple[float, float]
 
     @property
     def name(self) -> str:
@@ -59,7 +60,7 @@ class Slice:
         header = self.file.header
         if header.get("ModalityLUTSequence"):
             return apply_modality_lut(stored, header)
-        if self.rescale:
+        if self.rescale != _IDENTITY:
             slope, intercept = self.rescale
             if stored.dtype.kind != "f" and slope.is_integer() and intercept.is_integer():
                 return stored.astype(np.int64) * int(slope) + int(intercept)
@@ -121,8 +122,7 @@ def _slice(file: ImageFile, frame: int, places: list[pydicom.Dataset], offset: f
         raise OSError("it has no usable position, orientation or spacing")
     slope = _find(places, "RescaleSlope", "DoseGridScaling")
     intercept = _find(places, "RescaleIntercept")
-    is_rescaled = slope is not None or intercept is not None
-    rescale = (float(slope or 1), float(intercept or 0)) if is_rescaled else None
+    rescale = float(slope or 1), float(intercept or 0)
     position = position + offset * unit_normal(axes) if offset else position
     return Slice(file, frame, position, axes, _thickness(places), rescale)
 
