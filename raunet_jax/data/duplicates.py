@@ -8,6 +8,8 @@ from scipy import spatial
 
 from raunet_jax.data.case import Dataset
 from raunet_jax.data.fingerprint import Fingerprint
+from raunet_jax.data.jpeg_copies import is_jpeg_copy
+from raunet_jax.runtime.threads import map_cases
 
 _LISTED = 30
 _GREY_LEVELS = 4
@@ -28,7 +30,7 @@ def duplicate_problems(dataset: Dataset, fingerprints: Mapping[str, Fingerprint]
     pairs = []
     for (side, cases), (other_side, others) in itertools.combinations(sides.items(), 2):
         names = {each.image_hash: name for name, each in reversed(cases.items())}
-        twins = {} if by_frame else dict(_saved_again(cases, others))
+        twins = {} if by_frame else _saved_again(dataset, dict(_lookalikes(cases, others)))
         for other, each in others.items():
             if name := names.get(each.image_hash):
                 pairs.append(f"{other} ({other_side}) has the pixels of {name} ({side})")
@@ -44,10 +46,23 @@ def duplicate_problems(dataset: Dataset, fingerprints: Mapping[str, Fingerprint]
     return ["\n    ".join([heading, *pairs[:_LISTED], *rest])]
 
 
-def _saved_again(
+def _saved_again(dataset: Dataset, lookalikes: Mapping[str, str]) -> dict[str, str]:
+    """Those pairs of frames, by name, whose pixels show one to be a JPEG copy of the other."""
+    if not lookalikes:
+        return {}
+    cases = {case.name: case for side in dataset.splits.values() for case in side}
+
+    def confirm(pair: tuple[str, str]) -> bool:
+        return is_jpeg_copy(*(cases[name].read(dataset.classes)[0].array for name in pair))
+
+    pairs = list(lookalikes.items())
+    return dict(itertools.compress(pairs, map_cases(confirm, pairs, "Comparing frames")))
+
+
+def _lookalikes(
     cases: Mapping[str, Fingerprint], others: Mapping[str, Fingerprint]
 ) -> Iterator[tuple[str, str]]:
-    """Each frame of `others` that is a lossy copy of one of `cases`, and that one."""
+    """Each frame of `others` that may be a lossy copy of one of `cases`, and the likeliest one."""
     names = [name for name, each in cases.items() if each.sketch]
     queries = [name for name, each in others.items() if each.sketch]
     if not names or not queries:
@@ -55,14 +70,19 @@ def _saved_again(
     known, new = _sketches(cases, names), _sketches(others, queries)
     tree = spatial.KDTree(_coarse(known))
     for other, (shades, grain), coarse in zip(queries, new, _coarse(new), strict=True):
-        near = np.array(tree.query_ball_point(coarse, _GREY_LEVELS, p=np.inf), int)
+        near = tree.query_ball_point(coarse, _GREY_LEVELS, p=np.inf, return_sorted=True)
+        near = np.array([i for i in near if _same_labels(cases[names[i]], others[other])], int)
         alike = np.abs(known[near, 0] - shades).max(1) <= _GREY_LEVELS
-        # Two pictures of one scene have grain of their own. Compression keeps the grain's pattern,
-        # yet changes it a little all over, as a small object on a fixed background would not.
+        # Compression keeps the grain's pattern, yet changes it a little all over, as a small
+        # object on a fixed background would not.
         agree = np.sign(known[near, 1] * grain).mean(1) > 0.45
         touched = (known[near, 1] != grain).mean(1) > 0.25
         if len(found := near[alike & agree & touched]):
-            yield other, names[found[0]]
+            yield other, names[found[np.abs(known[found, 1] - grain).sum(1).argmin()]]
+
+
+def _same_labels(one: Fingerprint, other: Fingerprint) -> bool:
+    return one.oriented[1] == other.oriented[1] and one.shape == other.shape
 
 
 def _sketches(fingerprints: Mapping[str, Fingerprint], names: Sequence[str]) -> np.ndarray:

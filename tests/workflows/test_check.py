@@ -77,6 +77,25 @@ def test_blank_frames_lookalikes_and_copies_on_one_side_pass(pictures, tmp_path)
     check_data(pictures, test=True)
 
 
+@pytest.mark.parametrize("ending", ["png", "jpg"])
+@pytest.mark.parametrize("moves", [True, False])
+@pytest.mark.parametrize("noise", [1, 5])
+def test_frames_of_a_fixed_camera_are_no_copies(pictures, tmp_path, ending, moves, noise):
+    rng = np.random.default_rng(0)
+    scene = rng.integers(60, 160, (*SHAPE, 3))
+    for i, name in enumerate(["train/e", "train/f", "val/g", "test/h"]):
+        labels = np.zeros(SHAPE, np.uint8)
+        labels[20:23, 30 + 9 * i * moves :][:, :3] = 1
+        image = scene + 20 * labels[..., None] + rng.integers(-noise, noise + 1, scene.shape)
+        put(tmp_path, name, np.uint8(image), labels, ending)
+    check_data(pictures)
+    files = tmp_path / f"train/images/f.{ending}", tmp_path / "train/masks/f.png"
+    with Image.open(files[0]) as image, Image.open(files[1]) as labels:
+        put(tmp_path, "val/copy", np.array(image), np.array(labels), "jpg", quality=85)
+    with pytest.raises(InputError, match=r":\n +val/copy \(validation\) is train/f \(train\), but"):
+        check_data(pictures)
+
+
 def test_a_damaged_test_case_stops_check_but_not_training(pictures, tmp_path):
     os.truncate(tmp_path / "test/images/d.png", 200)
     assert set(check_data(pictures).fingerprints) == {"train/a", "train/b", "val/c"}
