@@ -90,6 +90,27 @@ def test_palettes_cut_to_the_colours_in_use(tmp_path):
         check_legends(NUMBERS, masks)
 
 
+def test_palettes_cut_to_a_shared_colour_and_another(tmp_path):
+    blue = np.uint8([[0, 0, 0], [255, 0, 0], [0, 0, 255]])
+    masks = [paletted(tmp_path / "a.png"), paletted(tmp_path / "b.png", colours=blue)]
+    with pytest.raises(InputError, match=r'2 is "#0000ff" in .*b.png, and "#00ff00" in .*a.png'):
+        check_legends(NUMBERS, masks)
+
+
+@pytest.mark.parametrize("labels", [LABELS, LABELS % 2])
+def test_the_same_numbers_may_be_displayed_in_other_colours(tmp_path, labels):
+    masks = [paletted(tmp_path / f"{n}.png", colours=COLOURS // n, labels=labels) for n in (1, 2)]
+    check_legends(NUMBERS, masks)
+    assert set(proposed(masks)[0]) == set(labels.flat)
+    assert all(np.array_equal(mask.read(NUMBERS, FRAME), labels) for mask in masks)
+
+
+def test_one_palette_in_two_orders_of_which_one_number_is_in_use(tmp_path):
+    masks = [paletted(tmp_path / f"{n}.png", (0, n, 3 - n), labels=LABELS % 2 * n) for n in (1, 2)]
+    with pytest.raises(InputError, match="do not agree"):
+        check_legends(NUMBERS, masks)
+
+
 def test_palettes_that_differ_only_where_unused_pass(tmp_path):
     other = np.uint8([[0, 0, 0], [255, 0, 0], [9, 9, 99]])
     masks = [
@@ -161,6 +182,17 @@ def swapped(tmp_path):
         ("m.json", json.dumps({"labels": {"1": "left grasper", "2": "hook"}})),
         ("labels.json", json.dumps({"background": 0, "left grasper": 1, "hook": 2})),
         ("m.json", json.dumps(["background", "left grasper", "hook"])),
+        ("m.json", json.dumps({"left grasper": 1, "hook": 2})),
+        ("m.csv", "id,name\n0,background\n1,left grasper\n2,hook"),
+        ("m.csv", "1,left grasper\n2,hook"),
+        ("m.tsv", "name\tindex\tcolor\nhook\t2\t#00ff00\nleft grasper\t1\t#ff0000"),
+        ("classes.csv", 'Label ID;Label;R;G;B\n2;hook;0;9;0\n1;"left grasper";9;0;0'),
+        ("m_classes.txt", "background\nleft grasper\nhook"),
+        ("m_label_names.txt", "background\nleft grasper\nhook"),
+        ("m.names", "left grasper\nhook"),
+        ("m.yaml", "label_names:\n- _background_\n- left grasper\n- hook"),
+        ("m.labels.yml", "names: {1: left grasper, 2: hook}"),
+        ("info.yaml", "label_names: [_background_, left grasper, hook]"),
     ],
 )
 def test_lists_of_names(tmp_path, swapped, name, text):
@@ -183,6 +215,17 @@ def test_lists_of_names(tmp_path, swapped, name, text):
         ("m.json", json.dumps({"width": 12, "height": 6})),
         ("m.json", json.dumps({"shapes": [{"label": "hook"}]})),
         ("m.json", "{"),
+        ("m.txt", "1 0.5 1e-05 0.2 0.1\n2 0.1 0.1 2e-05 0.1"),
+        ("m.json", json.dumps({"frame": 1, "version": 100})),
+        ("m.json", json.dumps({"gain": 1, "exposure": 40})),
+        ("m.json", json.dumps({"annotator": 1, "round": 2})),
+        ("m.yaml", "raterId: 2\nattempt: 1"),
+        ("m.txt", "annotator: 1\nround: 2"),
+        ("m.yaml", "a: [b"),
+        ("m.csv", "id,label,x,y\n1,hook,3,4\n2,left grasper,5,6"),
+        ("labels.csv", "file,label\nm.png,1\nn.png,2"),
+        ("labels.csv", "m.png,1\nn.png,2"),
+        ("labels.csv", "id,label\n1,benign\n2,benign\n3,malignant"),
     ],
 )
 def test_other_files_beside_a_mask_are_no_lists(tmp_path, swapped, name, text):

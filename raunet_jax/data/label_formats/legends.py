@@ -4,8 +4,9 @@ A legend says what a mask's numbers stand for: it is its palette, or the list of
 Optimisers reorder palettes, and some annotation tools number each mask's classes afresh.
 """
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +21,7 @@ from raunet_jax.io.name_lists import BACKGROUND
 from raunet_jax.runtime.threads import map_cases
 
 _EMPTY = {0, "#000000"}
+_COMPARED = 100
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,21 @@ class MaskSurvey:
     Attributes:
       counts: the pixels of each value as stored.
       legend: the colour or name of each number that it uses, where it has one.
+      palette: the colours of its palette, in use or not, if its legend is that.
     """
 
     name: str
     counts: Mapping[LabelValue, int]
     legend: Mapping[int, str]
+    palette: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, values: io.LabelValues) -> Self:
         """Surveys `values`, and refuses them if they are smeared."""
         if values.is_smeared():
             raise InputError(f"{values.name}: {SMEARED}.")
-        return cls(values.name, values.counts(), values.legend())
+        palette = frozenset(() if values.name_list else values.palette)
+        return cls(values.name, values.counts(), values.legend(), palette)
 
 
 def count_values(*sets: Sequence[MaskSurvey]) -> list[Counter[LabelValue]]:
@@ -166,14 +171,13 @@ def _two_classes(readings: Sequence[_Reading]) -> str | None:
 
 def _two_meanings(readings: Sequence[_Reading]) -> str | None:
     """A number that decides a class, and stands for something else in another mask."""
-    decisive = {code: each.mask for each in readings for code in each.by_number}
-    for reading in readings:
-        for code, meaning in reading.mask.legend.items():
-            if (other := decisive.get(code)) and other.legend[code] != meaning:
-                return (
-                    f"{code} is {quoted(other.legend[code])} in {other.name}, and "
-                    f"{quoted(meaning)} in {reading.mask.name}"
-                )
+    by_number = {each.mask.name: each.by_number for each in readings}
+    for code, one, other in _clashes([each.mask for each in readings]):
+        if code in by_number[one.name] | by_number[other.name]:
+            return (
+                f"{code} is {quoted(other.legend[code])} in {other.name}, and "
+                f"{quoted(one.legend[code])} in {one.name}"
+            )
     return None
 
 
@@ -183,8 +187,28 @@ def _moves(masks: Sequence[MaskSurvey]) -> bool:
 
 
 def _changes_meaning(masks: Sequence[MaskSurvey]) -> bool:
-    pairs = {pair for mask in masks for pair in mask.legend.items()}
-    return len({code for code, _ in pairs}) < len(pairs)
+    return any(_clashes(masks))
+
+
+def _clashes(masks: Sequence[MaskSurvey]) -> Iterator[tuple[int, MaskSurvey, MaskSurvey]]:
+    """Each number that stands for different things in two masks, and those masks."""
+    kinds = list({(*m.legend.items(), m.palette): m for m in masks if m.legend}.values())
+    for n, one in enumerate(kinds[:_COMPARED]):
+        for other in itertools.islice(kinds, n + 1, None):
+            codes = [c for c, means in one.legend.items() if other.legend.get(c, means) != means]
+            if codes and not _is_recoloured(one, other, len(codes)):
+                yield from ((code, one, other) for code in codes)
+
+
+def _is_recoloured(one: MaskSurvey, other: MaskSurvey, changes: int) -> bool:
+    """Whether two masks that differ in the colours of some numbers only display them differently.
+
+    They do not if their palettes are one in two orders. Nor if each is cut to the colours in use
+    and just one differs, as when an optimiser has numbered two different classes alike.
+    """
+    if not one.palette or not other.palette or one.palette == other.palette:
+        return False
+    return changes > 1 or any(len(mask.palette) > len(mask.counts) for mask in (one, other))
 
 
 def _by_legend(mask: MaskSurvey) -> Counter[LabelValue]:
