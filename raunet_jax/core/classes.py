@@ -14,6 +14,17 @@ DrawnOn = Literal["upright", "stored"]
 """What a mask was drawn on: its picture as the EXIF tag turns it, or the pixels as stored."""
 
 
+@dataclass(frozen=True)
+class UsualBits:
+    """A depth that nobody stated, at which a model's 16-bit training pictures were read."""
+
+    usual: int
+
+
+FrameBits = int | UsualBits | None
+"""How many bits of a 16-bit picture are in use. `None`: judged from each picture."""
+
+
 def is_colour(value: LabelValue) -> bool:
     """Whether a label value is written `#rrggbb`."""
     return isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
@@ -41,7 +52,7 @@ class ClassTable:
       background: whether class 0 is background, which is left out of Dice terms and mean scores.
       segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
       masks_drawn_on: for masks whose EXIF turn is not their picture's.
-      frame_bits: how many bits of a 16-bit picture are in use. Unset: judged from each picture.
+      frame_bits: `data.frame_bits`, or else the depth of the training pictures.
     """
 
     names: tuple[str, ...]
@@ -50,7 +61,7 @@ class ClassTable:
     background: bool = True
     segment_order: tuple[str, ...] = ()
     masks_drawn_on: DrawnOn | None = field(default=None, compare=False)
-    frame_bits: int | None = field(default=None, compare=False)
+    frame_bits: FrameBits = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.names)

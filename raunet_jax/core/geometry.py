@@ -121,7 +121,12 @@ class Geometry:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """A frame or a volume: `array` is `[*geometry.shape, channels]`."""
+    """A frame or a volume: `array` is `[*geometry.shape, channels]`.
+
+    Attributes:
+      depths: the bits at which its 16-bit pictures were read, if it came from any.
+    """
 
     array: np.ndarray
     geometry: Geometry
+    depths: tuple[int, ...] = ()

@@ -12,7 +12,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.io.paths import is_remote
 from raunet_jax.io.staging import local_output
 
-_VERSION = 4  # Raise it when reading or preprocessing changes its results.
+_VERSION = 5  # Raise it when reading or preprocessing changes its results.
 
 
 def cache_folder(setting: str | None) -> Path:

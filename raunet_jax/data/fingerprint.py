@@ -1,13 +1,15 @@
 """Reading every case once: to find all problems, and to measure what planning needs."""
 
 import collections
+import dataclasses
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.core.classes import IGNORE, ClassTable, UsualBits
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan, slice_shape
 from raunet_jax.data.cache import entry_key, private_output
@@ -42,6 +44,7 @@ class Fingerprint(BaseModel):
       labels_hash: of the class numbers alone, unless they are all the same.
       oriented: `oriented_crcs`.
       sketch: of a frame, `frame_sketch`.
+      depths: `Scan.depths`.
       blank: whether the image has one colour or value all over.
       positions: where each class that it holds lies.
     """
@@ -57,36 +60,61 @@ class Fingerprint(BaseModel):
     labels_hash: str | None
     oriented: tuple[int, int]
     sketch: str
+    depths: tuple[int, ...]
     blank: bool
     positions: dict[int, Position]
 
 
 def fingerprint_cases(
     dataset: Dataset, cases: Sequence[Case], cache: Path, optional: Sequence[Case] = ()
-) -> dict[str, Fingerprint]:
-    """The fingerprint of each of `cases`, and of those `optional` cases that can be read, by name.
+) -> tuple[Dataset, dict[str, Fingerprint]]:
+    """Reads `cases`, and those `optional` cases that can be read.
+
+    All 16-bit pictures are read at one depth. Unless it is set, it is that of most training ones.
+
+    Returns:
+      `dataset` with that depth in its classes, and the fingerprints by name.
 
     Raises:
       InputError: listing every problem of the data set and of `cases`.
     """
+    every = [*cases, *optional]
+    results = _attempt_all(every, dataset.classes, cache)
+    training = [r for case in dataset.train if isinstance(r := results[case.name], Fingerprint)]
+    votes = [depth for each in training if not each.blank for depth in each.depths]
+    if votes and dataset.classes.frame_bits is None:
+        usual = max(statistics.multimode(votes))
+        classes = dataclasses.replace(dataset.classes, frame_bits=UsualBits(usual))
+        dataset = dataclasses.replace(dataset, classes=classes)
+        others = [case for case in every if not _was_read_at(usual, results[case.name])]
+        results |= _attempt_all(others, classes, cache) if others else {}
+    fingerprints = {name: r for name, r in results.items() if isinstance(r, Fingerprint)}
+    faults = [result for case in cases if isinstance(result := results[case.name], str)]
+    needed = {case.name: fingerprints[case.name] for case in cases if case.name in fingerprints}
+    raise_problems([*dataset.problems, *faults, *_misfits(needed)])
+    return dataset, fingerprints
+
+
+def _attempt_all(
+    cases: Sequence[Case], classes: ClassTable, cache: Path
+) -> dict[str, Fingerprint | str]:
+    """The fingerprint or the fault of each case, by name."""
 
     def attempt(case: Case) -> dict | str:
         try:
-            return cached_fingerprint(case, dataset.classes, cache).model_dump(mode="json")
+            return cached_fingerprint(case, classes, cache).model_dump(mode="json")
         except InputError as error:
             return str(error)
 
-    every = [*cases, *optional]
-    results = map_across_hosts(lambda part: map_cases(attempt, part, "Checking cases"), every)
-    fingerprints = {
-        case.name: Fingerprint.model_validate(result)
-        for case, result in zip(every, results, strict=True)
-        if not isinstance(result, str)
+    results = map_across_hosts(lambda part: map_cases(attempt, part, "Checking cases"), cases)
+    return {
+        case.name: result if isinstance(result, str) else Fingerprint.model_validate(result)
+        for case, result in zip(cases, results, strict=True)
     }
-    faults = [result for result in results[: len(cases)] if isinstance(result, str)]
-    needed = {case.name: fingerprints[case.name] for case in cases if case.name in fingerprints}
-    raise_problems([*dataset.problems, *faults, *_misfits(needed)])
-    return fingerprints
+
+
+def _was_read_at(depth: int, result: Fingerprint | str) -> bool:
+    return isinstance(result, Fingerprint) and set(result.depths) <= {depth}
 
 
 def _misfits(fingerprints: dict[str, Fingerprint]) -> list[str]:
@@ -132,6 +160,7 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         labels_hash=labels_hash(labels, scan.geometry),
         oriented=oriented_crcs(scan, labels),
         sketch=frame_sketch(image) if grid.is_frame else "",
+        depths=scan.depths,
         blank=all(np.ptp(image[..., c]) == 0 for c in range(image.shape[-1])),
         positions=class_positions(marks, image),
     )

@@ -12,6 +12,7 @@ import numpy as np
 from etils import epath
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
+from raunet_jax.core.classes import FrameBits
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.io.bit_depth import deep_rgb, has_deep_channels, to_eight_bits
@@ -25,12 +26,13 @@ _TURNS = {  # For each EXIF orientation: a transposition or none, and then flips
 }  # fmt: skip
 
 
-def decode_frame(data: bytes, name: str, bits: int | None = None) -> Scan:
+def decode_frame(data: bytes, name: str, bits: FrameBits = None) -> Scan:
     """An encoded picture as uint8 RGB. Alpha is dropped.
 
     Args:
       bits: how many bits of a 16-bit picture are in use. Unset: judged from its values.
     """
+    depth = None
     with decoding(name):
         image = _open(data, name)
         if image.mode in ("I", "F"):
@@ -40,14 +42,16 @@ def decode_frame(data: bytes, name: str, bits: int | None = None) -> Scan:
             )
         if has_deep_channels(image):
             turn = _turn_of(image)
-            array = to_eight_bits(turned_upright(deep_rgb(data, image, name), turn), name, bits)
+            deep = turned_upright(deep_rgb(data, image, name), turn)
+            array, depth = to_eight_bits(deep, name, bits)
         else:
             turn = _turn_upright(image)
             if image.mode.startswith("I;16"):
-                image = Image.fromarray(to_eight_bits(np.asarray(image), name, bits))
+                grey, depth = to_eight_bits(np.asarray(image), name, bits)
+                image = Image.fromarray(grey)
             image.info.pop("transparency", None)
             array = np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    return Scan(array, Geometry(array.shape[:2], exif_turn=turn))
+    return Scan(array, Geometry(array.shape[:2], exif_turn=turn), (depth,) if depth else ())
 
 
 def decode_mask(data: bytes, name: str) -> tuple[np.ndarray, Geometry, list[int]]:

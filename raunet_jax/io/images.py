@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from etils import epath
 
+from raunet_jax.core.classes import FrameBits
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.io.checks import check_affine, check_finite, compact_dtype, decoding
@@ -19,7 +20,7 @@ def read_image(
     paths: epath.PathLike | Sequence[epath.PathLike],
     *,
     channels: int | None = None,
-    bits: int | None = None,
+    bits: FrameBits = None,
 ) -> Scan:
     """Reads a frame as uint8 RGB, or a volume in its (first) file's own axis order.
 
@@ -33,12 +34,13 @@ def read_image(
     scan = _read_one(first, channels, bits)
     if not others:
         return scan
-    arrays = [scan.array]
+    arrays, depths = [scan.array], scan.depths
     for path in others:
         other = _read_one(path, channels, bits)
         arrays.append(reorder(other.array, other.geometry, scan.geometry, str(path), str(first)))
+        depths += other.depths
     dtype = compact_dtype(str(first), np.result_type(*arrays))
-    return Scan(np.concatenate(arrays, axis=-1, dtype=dtype), scan.geometry)
+    return Scan(np.concatenate(arrays, axis=-1, dtype=dtype), scan.geometry, depths)
 
 
 def reorder(array: np.ndarray, own: Geometry, like: Geometry, name: str, other: str) -> np.ndarray:
@@ -94,7 +96,7 @@ def read_volume(path: epath.PathLike, channels: int | None = None) -> tuple[Scan
     return scan, fields
 
 
-def _read_one(path: epath.PathLike, channels: int | None, bits: int | None) -> Scan:
+def _read_one(path: epath.PathLike, channels: int | None, bits: FrameBits) -> Scan:
     if is_frame(path):
         return decode_frame(read_bytes(path), str(path), bits)
     return read_volume(path, channels)[0]

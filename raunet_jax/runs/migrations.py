@@ -64,14 +64,21 @@ def _name_the_encoder(old: Json) -> Json:
     return old
 
 
+def _note_the_depth(old: Json) -> Json:
+    """Format 1 read every 16-bit picture at 16 bits, whatever its values."""
+    return old | {"classes": old["classes"] | {"frame_bits": {"usual": 16}}}
+
+
 def _note_the_first_format(old: Json) -> Json:
+    old = _note_the_depth(_name_the_encoder(old))
     fold = old["config"]["data"]["split"]["fold"]
-    return _name_the_encoder(old) | {"first_format": 1, "lineage": {"fold": fold}}
+    return old | {"first_format": 1, "lineage": {"fold": fold}}
 
 
 def _leave_out_training(old: Json) -> Json:
     """A bundle of format 1 held a whole config."""
-    config = _name_the_encoder(old)["config"]
+    old = _note_the_depth(_name_the_encoder(old))
+    config = old["config"]
     return {
         **{key: old[key] for key in ("classes", "plan", "patch", "weights_crc32")},
         "network": config["model"],

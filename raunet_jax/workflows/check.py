@@ -61,10 +61,10 @@ def check_data(
     cases = dataset.train + dataset.validation + (dataset.test if test else ())
     unused = () if test or begun else dataset.test
     if parent:
-        every = fingerprint_cases(dataset, cases + unused, cache)
+        dataset, every = fingerprint_cases(dataset, cases + unused, cache)
         dataset = parent.split(dataset, every)
     else:
-        every = fingerprint_cases(dataset, cases, cache, optional=unused)
+        dataset, every = fingerprint_cases(dataset, cases, cache, optional=unused)
     fingerprints = {case.name: every[case.name] for case in cases}
     training = [fingerprints[case.name] for case in dataset.train]
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
