@@ -1,16 +1,23 @@
 """Recognising the cases that a model has seen, by their content, and scoring them apart."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from raunet_jax.config.score_settings import ScoreSettings
-from raunet_jax.core.classes import IGNORE, ClassTable
-from raunet_jax.core.geometry import Geometry, Scan
-from raunet_jax.data.content import case_checksum, image_hash, labels_hash
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation.measure import Measures
 from raunet_jax.evaluation.scores import Scores, Seen, is_training, score
+
+
+class Clues(NamedTuple):
+    """A case's patient or video, `labels_hash`, `image_hash` and `case_checksum`, if known."""
+
+    group: str
+    labels: str | None = None
+    image: str | None = None
+    checksum: int | None = None
 
 
 @dataclass(frozen=True)
@@ -19,33 +26,49 @@ class KnownCases:
 
     Attributes:
       images: by `image_hash`.
-      checksums: by `case_checksum`, for a run that has no hashes.
+      checksums: by `case_checksum`, for the cases of a run of format 1.
       labels: by `labels_hash`. None if they cannot be had, so that only images tell.
     """
 
-    images: Mapping[str, Seen] = field(default_factory=dict)
-    checksums: Mapping[int, Seen] = field(default_factory=dict)
-    labels: Mapping[str, Seen] | None = None
+    images: Mapping[str | None, Seen]
+    checksums: Mapping[int | None, Seen]
+    labels: Mapping[str | None, Seen] | None
 
-    def by_image(self, scan: Scan, truth: np.ndarray) -> Seen | None:
-        """None if the case is new. `truth` lies on the scan's grid."""
-        if self.images:
-            return self.images.get(image_hash(scan))
-        return self.checksums.get(case_checksum(scan, truth))
+    def recognise(self, cases: Mapping[str, Clues]) -> dict[str, Seen | None]:
+        """What each case was to the model, or None if it is new.
 
-    def by_labels(self, truth: np.ndarray, grid: Geometry) -> Seen | None:
-        """For want of the image. One class alone, as in an empty mask, could be any case's."""
-        if self.labels is None or truth.min() >= truth.max(where=truth != IGNORE, initial=0):
-            return "unknown"
-        return self.labels.get(labels_hash(truth, grid) or "")
+        Labels outlast a change of pixels, but prove nothing if several groups have the same.
+        """
+        holders = Counter(labels for labels, _ in {(c.labels, c.group) for c in cases.values()})
+
+        def role(case: Clues) -> Seen | None:
+            sides = self.images.get(case.image), self.checksums.get(case.checksum)
+            if any(sides):
+                return "training" if "training" in sides else "validation"
+            if case.labels and self.labels is not None:
+                side = self.labels.get(case.labels)
+                if not side or (side != "unknown" and holders[case.labels] == 1):
+                    return side
+            return None if case.image else "unknown"
+
+        return {name: role(case) for name, case in cases.items()}
 
 
-def roles[K](training: Collection[K], validation: Collection[K], both: Seen) -> dict[K, Seen]:
-    """Each key with the side that it is on."""
-    found: dict[K, Seen] = dict.fromkeys(training, "training")
-    for key in validation:
-        found[key] = both if key in training else "validation"
-    return found
+def roles[K](
+    training: Collection[K], validation: Collection[K], shared: Collection[K] = ()
+) -> dict[K | None, Seen]:
+    """Each key with the side that it is on. Those `shared` by several cases tell nothing."""
+    sides: dict[Seen, Collection[K]] = {
+        "validation": validation,
+        "training": training,
+        "unknown": shared,
+    }
+    return {key: side for side, keys in sides.items() for key in keys}
+
+
+def repeated(hashes: Collection[str | None]) -> set[str]:
+    """Those that occur more than once."""
+    return {each for each, count in Counter(hashes).items() if each and count > 1}
 
 
 def spread_over_groups(

@@ -12,10 +12,11 @@ from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.data.content import case_checksum, image_hash, labels_hash
 from raunet_jax.data.discovery.pair_predictions import Pair
 from raunet_jax.data.label_formats.legends import MaskSurvey, check_legends, count_values
 from raunet_jax.data.label_formats.mask_file import MaskFile
-from raunet_jax.evaluation.known_cases import KnownCases
+from raunet_jax.evaluation.known_cases import Clues, KnownCases
 from raunet_jax.evaluation.measure import Measures, measure
 from raunet_jax.evaluation.scores import Seen
 from raunet_jax.runtime.threads import map_cases
@@ -51,18 +52,22 @@ def measure_files(
     settings.structures(classes)
     check_legends(classes, [p.truth for p in pairs], [MaskFile(p.prediction) for p in pairs])
 
-    def recognise(pair: Pair, truth: np.ndarray, grid: Geometry) -> Seen | None:
+    def clues(pair: Pair, truth: np.ndarray, grid: Geometry) -> Clues:
+        found = Clues(pair.group)
         if known is None:
-            return None
+            return found
+        if known.labels is not None and truth.min() < truth.max(where=truth != IGNORE, initial=0):
+            found = found._replace(labels=labels_hash(truth, grid))
         if pair.name in images.paths:
             with contextlib.suppress(InputError):  # The masks can be scored without it.
                 scan = images.read(pair.name, classes)
                 if known.checksums:
                     truth = pair.truth.read(classes, scan.geometry)
-                return known.by_image(scan, truth)
-        return known.by_labels(truth, grid)
+                    found = found._replace(checksum=case_checksum(scan, truth))
+                return found._replace(image=image_hash(scan))
+        return found
 
-    def attempt(pair: Pair) -> tuple[Measures, Seen | None] | str:
+    def attempt(pair: Pair) -> tuple[Measures, Clues] | str:
         try:
             predicted, grid = io.read_labels(pair.prediction, classes)
             truth = pair.truth.read(classes, grid)
@@ -73,14 +78,15 @@ def measure_files(
             probabilities = io.read_class_probabilities(pair.prediction, grid, len(classes))
             arrays = truth, predicted, probabilities
             measures = measure(*arrays, grid.spacing, pair.group, classes, settings)
-            return measures, recognise(pair, truth, grid)
+            return measures, clues(pair, truth, grid)
         except InputError as error:
             return str(error)
 
     results = map_cases(attempt, pairs, "Scoring")
     raise_problems([result for result in results if isinstance(result, str)])
     done = {p.name: r for p, r in zip(pairs, results, strict=True) if not isinstance(r, str)}
-    return {name: r[0] for name, r in done.items()}, {name: r[1] for name, r in done.items()}
+    seen = known.recognise({name: r[1] for name, r in done.items()}) if known else {}
+    return {name: r[0] for name, r in done.items()}, {name: seen.get(name) for name in done}
 
 
 def classes_in(pairs: Sequence[Pair]) -> ClassTable:

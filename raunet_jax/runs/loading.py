@@ -34,6 +34,7 @@ def find_weights(folder: epath.PathLike, which: Which = "best") -> RunWeights:
 
     Raises:
       InputError: if the run is unfinished. `"last"` or a checkpoint's folder asks for it even so.
+        One of format 1 is not refused, since it never was.
     """
     path = user_path(folder)
     forget_listings(path)
@@ -45,10 +46,15 @@ def find_weights(folder: epath.PathLike, which: Which = "best") -> RunWeights:
     run = RunFolder(path)
     record = run.read_record()
     if which == "last" or not record.unfinished:
-        return RunWeights(run, record, functools.partial(run.read_weights, which))
+        return RunWeights(run, record, functools.partial(_read_and_remark, run, record, which))
     if run.finished.steps():
         return RunWeights(run, record, functools.partial(_read_finished, run))
     raise InputError(_unfinished(run, record))
+
+
+def is_cut_short(run: RunFolder, record: RunRecord) -> bool:
+    """Whether the run still has steps to take. Of format 1, only its checkpoints tell."""
+    return max(run.checkpoints.steps(), default=record.steps) < record.steps
 
 
 def read_spec(folder: epath.PathLike, which: Which = "best") -> ModelSpec:
@@ -75,6 +81,15 @@ def load_network(
 
 def _read_step(store: Checkpoints, step: int) -> Checkpoint:
     return for_prediction(store.read(step))
+
+
+def _read_and_remark(run: RunFolder, record: RunRecord, which: Which) -> Checkpoint:
+    weights = run.read_weights(which)
+    if is_cut_short(run, record):
+        console.print(
+            f"{run} is unfinished: using its weights of step {weights.step:,} of {record.steps:,}."
+        )
+    return weights
 
 
 def _read_finished(run: RunFolder) -> Checkpoint:

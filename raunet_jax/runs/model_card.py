@@ -14,7 +14,7 @@ _CARD = """\
 # A segmentation model from raunet_jax {version}
 
 This is research software, not a medical device. It has been checked on no data but that below.
-
+{unfinished}
 - Network: `{config.model.name}`, after {step} of {steps} steps with the loss `{config.loss.name}`.
 - Data: {trained} {kind} to train on, and {validated} others to validate on.
 - Preprocessing: {plan}. `bundle.json` has the exact numbers, under `plan`.
@@ -59,7 +59,9 @@ logits = network.call(np.zeros({shape}, np.float32))
 """
 
 
-def model_card(record: RunRecord, step: int, scores: Scores | None, shape: tuple[int, ...]) -> str:
+def model_card(
+    record: RunRecord, step: int, scores: Scores | None, shape: tuple[int, ...], unfinished: bool
+) -> str:
     """The card of the weights after `step`, whose StableHLO takes windows of `shape`."""
     frames, table = record.plan.rank == 2, record.classes
     synthetic = "synthetic " if record.config.data.phantoms else ""
@@ -70,6 +72,7 @@ def model_card(record: RunRecord, step: int, scores: Scores | None, shape: tuple
     return _CARD.format(
         version=record.versions.get("raunet-jax", ""),
         config=record.config,
+        unfinished="\n**Its training run was unfinished when it was exported.**\n" * unfinished,
         step=step,
         steps=record.steps,
         trained=len(record.split["train"]),

@@ -32,6 +32,7 @@ class RunRecord(BaseModel):
       patch: the size of a training patch, as set or planned.
       split: the names of the `train`, `validation` and `test` cases.
       checksums: of each training and validation case's content.
+      groups: the patient or video of each of those. Format 1 did not say.
       warmup_steps: as fitted to the length that it began with. Unset: the config's.
       ramp: set if it was made longer, so that its learning rate rises gradually.
       unfinished: whether steps or its last validation are still to come. Format 1 did not say.
@@ -46,6 +47,7 @@ class RunRecord(BaseModel):
     patch: tuple[int, ...]
     split: dict[str, list[str]]
     checksums: dict[str, int]
+    groups: dict[str, str] = {}
     lineage: Lineage = Lineage()
     warmup_steps: NonNegativeInt | None = None
     ramp: Ramp | None = None
@@ -60,15 +62,17 @@ class RunRecord(BaseModel):
             raise ValueError("checksums are not those of the split's cases")
         return self
 
-    def checksums_of(self, split: str) -> set[int]:
-        """Those of the `train` or the `validation` cases."""
-        return {self.checksums[name] for name in self.split[split]}
-
     @property
     def spec(self) -> ModelSpec:
         """What prediction needs of it."""
-        spec = ModelSpec.of(self.config, self.classes, self.plan, self.patch)
-        return spec.model_copy(update=dict(self.lineage))
+        spec, seen = ModelSpec.of(self.config, self.classes, self.plan, self.patch), self.lineage
+        if not seen.trained_on:
+            train, validation = (
+                frozenset(self.checksums[name] for name in self.split[side])
+                for side in ("train", "validation")
+            )
+            seen = Lineage(trained_checksums=train, validated_checksums=validation, fold=seen.fold)
+        return spec.model_copy(update=dict(seen))
 
     @property
     def steps(self) -> int:

@@ -1,5 +1,6 @@
 """What a run or a bundle knows of the cases that it has seen."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from etils import epath
@@ -8,7 +9,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.content import case_checksum, labels_hash
 from raunet_jax.data.dataset import list_source
 from raunet_jax.data.sources.listing import FileCase
-from raunet_jax.evaluation.known_cases import KnownCases, roles
+from raunet_jax.evaluation.known_cases import KnownCases, repeated, roles
 from raunet_jax.evaluation.scores import Seen
 from raunet_jax.runs.bundle import is_bundle
 from raunet_jax.runs.loading import find_weights
@@ -25,23 +26,16 @@ def known_cases(
     Args:
       lone_truths: those that will have to be recognised without their images.
     """
-    if spec.trained_on:
-        return KnownCases(
-            images=roles(spec.trained_on, spec.validated_on, both="training"),
-            labels=roles(spec.trained_labels, spec.validated_labels, both="unknown"),
-        )
-    if is_bundle(model):
-        return None
-    record = find_weights(model).record
-    return KnownCases(
-        checksums=roles(
-            record.checksums_of("train"), record.checksums_of("validation"), "training"
-        ),
-        labels=_recovered_labels(record, lone_truths) if lone_truths else None,
-    )
+    known = spec.known
+    if lone_truths and not known.images and not is_bundle(model):
+        labels = _recovered_labels(find_weights(model).record, lone_truths)
+        return dataclasses.replace(known, labels=labels)
+    return known if known.images or known.checksums else None
 
 
-def _recovered_labels(record: RunRecord, truths: Sequence[epath.Path]) -> dict[str, Seen] | None:
+def _recovered_labels(
+    record: RunRecord, truths: Sequence[epath.Path]
+) -> dict[str | None, Seen] | None:
     """A run of format 1 has no hashes of labels, but its data may still be where it was.
 
     Only the cases whose labels may have been copied to `truths`, by the files' sizes, are read.
@@ -65,7 +59,7 @@ def _recovered_labels(record: RunRecord, truths: Sequence[epath.Path]) -> dict[s
         for side in ("train", "validation"):
             own = (cases[name] for name in record.split[side])
             alike = [case for case in own if case.labels.path.stat().length in sizes]
-            hashes.append({*filter(None, map_cases(hash_of, alike, "Reading the run's cases"))})
+            hashes.append([*filter(None, map_cases(hash_of, alike, "Reading the run's cases"))])
     except (InputError, OSError):
         return None
-    return roles(hashes[0], hashes[1], both="unknown")
+    return roles(hashes[0], hashes[1], repeated(hashes[0] + hashes[1]))

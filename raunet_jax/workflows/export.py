@@ -4,7 +4,7 @@ import flax.linen as nn
 from etils import epath
 
 from raunet_jax.runs.bundle import CARD_FILE, new_bundle_folder, write_bundle
-from raunet_jax.runs.loading import find_weights
+from raunet_jax.runs.loading import find_weights, is_cut_short
 from raunet_jax.runs.model_card import model_card
 from raunet_jax.runs.run_folder import Which
 from raunet_jax.runs.stablehlo import PROGRAM_FILE, serialise_network
@@ -30,8 +30,10 @@ def export(
     built, (step, variables, _) = spec.build_network(network), source.read()
     built.check_fit(variables, run)
     shape = (1, *spec.window, spec.plan.channels)
+    unfinished = is_cut_short(source.run, source.record) and step not in source.run.finished.steps()
+    card = model_card(source.record, step, source.run.read_scores(step), shape, unfinished)
     files = {
         PROGRAM_FILE: serialise_network(built.module, variables, shape),
-        CARD_FILE: model_card(source.record, step, source.run.read_scores(step), shape).encode(),
+        CARD_FILE: card.encode(),
     }
     write_bundle(folder, spec, variables, files)

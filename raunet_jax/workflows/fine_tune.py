@@ -11,8 +11,9 @@ from raunet_jax.core.text import some
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.fingerprint import Fingerprint
 from raunet_jax.data.plan import Plan
+from raunet_jax.evaluation.known_cases import Clues
+from raunet_jax.io.paths import resolved
 from raunet_jax.runs.bundle import is_bundle, read_bundle
-from raunet_jax.runs.lineage import Lineage
 from raunet_jax.runs.loading import find_weights
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_record import RunRecord
@@ -47,17 +48,6 @@ class Parent:
     def __str__(self) -> str:
         return str(self.config.train.init_from)
 
-    def lineage(self, fingerprints: Fingerprints) -> Lineage:
-        """What it has seen. A run of format 1 knows those of `fingerprints` by their checksums."""
-        if self.spec.trained_on or not self.record:
-            return self.spec
-        by_checksum = {each.checksum: each for each in fingerprints.values()}
-        train, validation = (
-            [by_checksum[each] for each in by_checksum.keys() & self.record.checksums_of(split)]
-            for split in ("train", "validation")
-        )
-        return self.spec.extended(train, validation, self.spec.fold)
-
     def split(self, dataset: Dataset, fingerprints: Fingerprints) -> Dataset:
         """`dataset`, with the parent's split and a share of the new groups if its own was drawn.
 
@@ -68,10 +58,16 @@ class Parent:
           InputError: if a case would be scored although the starting weights have seen its group.
         """
         cases = dataset.train + dataset.validation + dataset.test
-        seen = self.lineage(fingerprints)
+        clues = {
+            case.name: Clues(case.group, each.labels_hash, each.image_hash, each.checksum)
+            for case in cases
+            if not (each := fingerprints[case.name]).blank
+        }
+        seen = self.spec.known.recognise(clues)
         trained, validated = (
-            {case.group for case in cases if fingerprints[case.name].image_hash in hashes}
-            for hashes in (seen.trained_on, seen.validated_on)
+            {clues[name].group for name in seen if seen[name] == role}
+            | self._named(side, cases, fingerprints)
+            for side, role in (("train", "training"), ("validation", "validation"))
         )
         other_fold = self.config.data.split.fold not in (0, self.spec.fold)
         if dataset.is_drawn and (trained or validated) and not other_fold:
@@ -121,6 +117,23 @@ class Parent:
         """The parent's patch, if `plan` has the parent's grid."""
         return self.spec.patch if _grid(plan) == _grid(self.spec.plan) else None
 
+    def _in_same_root(self) -> RunRecord | None:
+        """Its record, if its cases' names mean what they do here."""
+        record, root = self.record, self.config.data.root
+        return (
+            record if record and root and record.config.data.root == str(resolved(root)) else None
+        )
+
+    def _named(self, side: str, cases: Sequence[Case], fingerprints: Fingerprints) -> set[str]:
+        """The groups that the parent had on that side, going by names in the same `data.root`."""
+        if not (record := self._in_same_root()):
+            return set()
+        places = {each.checksum: name for name, each in fingerprints.items()}
+        # A case that has been renamed may have left its name to another patient.
+        names = {n for n in record.split[side] if places.get(record.checksums[n], n) == n}
+        groups = {record.groups.get(name, name.partition("/")[0]) for name in names}
+        return {case.group for case in cases if case.name in names or case.group in groups}
+
     def _extend(self, dataset: Dataset, trained: set[str], validated: set[str]) -> Dataset:
         cases = sorted(dataset.train + dataset.validation, key=lambda case: case.name)
         groups, drawn = ({case.group for case in each} for each in (cases, dataset.validation))
@@ -144,6 +157,8 @@ class Parent:
     ) -> list[str]:
         if not (leaked := sorted({case.group for case in cases} & seen)):
             return []
+        if self._in_same_root():
+            remedy += ". If they are new but for their names, move the data to another data.root"
         return [
             f"train.init_from: {self}, or a model that it started from, {use} images of "
             f"these {split} groups, so their scores would flatter: {some(leaked)}. {remedy}."

@@ -17,7 +17,7 @@ def new_record(config: Config, data: CheckedData) -> RunRecord:
     train, validation = (
         {name: data.fingerprints[name] for name in split[key]} for key in ("train", "validation")
     )
-    inherited = data.parent.lineage(data.fingerprints) if data.parent else Lineage()
+    inherited = data.parent.spec if data.parent else Lineage()
     return RunRecord(
         config=config,
         classes=data.dataset.classes,
@@ -25,6 +25,7 @@ def new_record(config: Config, data: CheckedData) -> RunRecord:
         patch=data.patch,
         split=split,
         checksums={name: each.checksum for name, each in (train | validation).items()},
+        groups={case.name: case.group for case in data.dataset.train + data.dataset.validation},
         lineage=inherited.extended(train.values(), validation.values(), config.data.split.fold),
         warmup_steps=config.optimiser.warmup(config.train.total_steps(len(train))),
         unfinished=True,

@@ -28,9 +28,16 @@ def test_a_bundle_holds_what_prediction_needs_and_no_training_setting(tmp_path):
     assert set(stored) == {
         *("format", "weights_crc32", "network", "classes", "plan", "patch", "mirror_axes"),
         *("precision", "predict", "patterns", "scores", "crc32", "fold"),
-        *("trained_on", "validated_on", "trained_labels", "validated_labels"),
+        *("trained_on", "validated_on", "trained_labels", "validated_labels", "shared_labels"),
+        *("trained_checksums", "validated_checksums"),
     }
-    assert read_spec(tmp_path / "new") == read_spec(FROZEN / "frames/bundle")
+    new, old = read_spec(tmp_path / "new"), read_spec(FROZEN / "frames/bundle")
+    checksums = json.loads((FROZEN / "frames/finished/run.json").read_text())["checksums"]
+    assert new.trained_checksums | new.validated_checksums == set(checksums.values())
+    assert {key for key, value in new if value != getattr(old, key)} == {
+        *("trained_checksums", "validated_checksums")
+    }
+    assert "unfinished" not in (tmp_path / "new/README.md").read_text()
     assert '"learning_rate": 0.03' in (tmp_path / "new/README.md").read_text()
 
 

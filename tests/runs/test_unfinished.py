@@ -1,6 +1,7 @@
 """Which weights a run stands for while it is unfinished, and while it is being extended."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +51,15 @@ def test_a_run_that_was_killed_is_refused_unless_it_is_asked_for(raunet, volumes
     np.testing.assert_equal(read_variables("run/checkpoints/2"), variables)
     with pytest.raises(InputError, match=r"no checkpoint. Those there are of steps \[2\]"):
         read_variables("run/checkpoints/3")
+
+
+def test_an_unfinished_run_of_format_1_is_used_and_said_to_be_so(raunet, capsys):
+    task = Path(__file__).parent / "frozen/format1/frames"
+    read_variables(task / "finished")
+    assert not capsys.readouterr().err
+    printed = " ".join(raunet("export", model=task / "interrupted", output="bundle").split())
+    assert printed.count("is unfinished: using its weights of step 40 of 80") == 1
+    assert "run was unfinished" in Path("bundle/README.md").read_text()
 
 
 def test_earlier_weights_do_not_stand_in_for_damaged_final_ones(tmp_path, record):

@@ -12,6 +12,7 @@ from PIL import Image
 from scipy.spatial import distance
 
 from raunet_jax import api
+from raunet_jax.runs.bundle import write_bundle
 from raunet_jax.runs.run_folder import RunFolder
 
 FROZEN = Path(__file__).parent.parent / "runs/frozen/format1/volumes"
@@ -71,6 +72,22 @@ def test_training_cases_alone_are_marked_and_an_image_outweighs_labels(raunet, v
     assert "Training cases" not in raunet("evaluate", **options, config=volumes / "config.yaml")
 
 
+@pytest.mark.parametrize(("images", "doubt"), [("images", None), (None, "unknown")])
+def test_changed_pixels_are_known_by_labels_that_no_other_case_has(
+    volumes, tmp_path, monkeypatch, images, doubt
+):
+    monkeypatch.chdir(tmp_path)
+    for name, source in {"a": "p0", "b": "p4", "c": "p2", "d": "p2"}.items():
+        copy_case(volumes / "data" / source, tmp_path, name, change=lambda x, y: (x + 1, y))
+    scores = api.evaluate("masks", "truth", "s", model=volumes / "run", images=images)
+    assert scores.training.seen == {"a": "training"}
+    assert [scores.seen.get(name) for name in "bcd"] == ["validation", doubt, doubt]
+    spec = RunFolder(volumes / "run").read_record().spec
+    shared = spec.model_copy(update={"shared_labels": spec.trained_labels})
+    write_bundle(RunFolder("bundle").path, shared, {})
+    assert api.evaluate("masks", "truth", "s", model="bundle", images=images).seen.get("a") == doubt
+
+
 def test_other_frames_of_a_training_video_go_with_it(frames, tmp_path):
     for video in ("v0", "v1"):
         shutil.copytree(frames / "data" / video / "masks", tmp_path / "truth" / video / "masks")
@@ -107,6 +124,8 @@ def test_a_run_of_format_1_knows_its_cases_by_their_checksums(tmp_path, monkeypa
     assert seen("own") == ["validation", "training"]
     assert seen("truth") == ["unknown", "unknown"]
     assert seen("own", "bundle") == []
+    write_bundle(RunFolder("new").path, RunFolder("finished").read_record().spec, {})
+    assert seen("own", "new") == ["validation", "training"]
 
 
 def test_files_passed_over_are_counted(raunet, tmp_path):

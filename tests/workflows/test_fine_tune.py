@@ -35,11 +35,13 @@ def _in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def write_cases(numbers, *, root="data", scan=0, spacing=2, organ=150):
+def write_cases(numbers, *, root="data", scan=0, spacing=2, organ=150, own_masks=False):
     """One CT scan, of air, tissue and an organ, for each patient."""
     for number in numbers:
         rng, labels = np.random.default_rng([number, scan]), np.zeros((8, 8, 8, 1), np.uint8)
         labels[3:6, 3:6, 3:6] = 1
+        if own_masks:
+            labels[3:6, 3:6, 6:] = np.random.default_rng(number).integers(2, size=(3, 3, 2, 1))
         image = rng.normal(40, 20, labels.shape) + (organ - 40.0) * labels
         image[:2] -= 1040
         grid = Geometry((8, 8, 8), np.diag([spacing] * 3 + [1.0]))
@@ -96,6 +98,46 @@ def test_a_leak_through_any_ancestor_is_refused_whatever_the_names():
     assert begin("child", *child, "data.split.validation=p002").spec.validated_on
 
 
+def test_a_case_whose_pixels_changed_is_known_by_a_mask_of_its_own():
+    write_cases(range(3), own_masks=True)
+    write_bundle(RunFolder("bundle").path, begin("parent", "data.split.validation=p002").spec, {})
+    write_cases(range(5), root="again", organ=151, own_masks=True)
+    child = ["train.init_from=bundle", "data.root=again"]
+    with pytest.raises(InputError, match=r"validation groups.*: p000\. Set"):
+        begin("child", *child, "data.split.validation=[p000,p002,p003]")
+    assert "p002" in patients(begin("child", *child), "validation")
+    write_cases([0], root="twin", scan=1, own_masks=True)
+    shutil.move("twin/p000", "again/anna")
+    begin("child", *child, "data.split.validation=anna")  # Two of the new groups have this mask.
+
+
+def test_a_mask_that_the_parents_cases_share_and_a_blank_image_prove_nothing():
+    for root, numbers in {"data": range(3), "other": [3]}.items():
+        write_cases(numbers, root=root)
+        scan = io.read_image(file := f"{root}/p{numbers[0]:03}/0_ct.nii")
+        for part in ("ct", "seg"):
+            blank = Scan(np.zeros((8, 8, 8, 1), np.uint8), scan.geometry)
+            io.write_image(file.replace("0_ct", f"1_{part}"), blank)
+    write_cases([4], root="other", own_masks=True)
+    begin("parent", "data.split.validation=p002", "preprocess.check_scale=false")
+    child = ["train.init_from=parent", "data.root=other", "preprocess.check_scale=false"]
+    begin("child", *child, "data.split.validation=p003")
+
+
+def test_in_the_same_root_a_run_knows_its_groups_by_name():
+    write_cases(range(3))
+    begin("parent", "data.split.validation=p002")
+    child = ["train.init_from=parent", "data.split.validation=p000"]
+    shutil.move("data/p000", "away")
+    write_cases([0], scan=1)
+    with pytest.raises(InputError, match=r"validation groups.*: p000\. Set"):
+        begin("child", *child)
+    shutil.copytree("data", "elsewhere")
+    begin("child", *child, "data.root=elsewhere")
+    shutil.move("away", "data/p007")  # The patients were numbered afresh.
+    begin("child", *child)
+
+
 def test_a_split_that_cannot_be_kept_is_refused():
     write_cases(range(5))
     begin("fold0")
@@ -110,13 +152,17 @@ def test_a_split_that_cannot_be_kept_is_refused():
     )
 
 
-def test_a_run_of_format_1_knows_its_cases_and_its_bundle_does_not():
+def test_a_run_of_format_1_hands_on_its_cases_and_a_bundle_of_format_1_has_none():
     task = FROZEN / "volumes"
     config = load_config(task / "config.yaml", [f"data.root={task / 'data'}"])
     leak = "data.split.validation=case0"
-    with pytest.raises(InputError, match="case0"):
-        check_data(load_config(config, [f"train.init_from={task / 'finished'}", leak]))
-    check_data(load_config(config, [f"train.init_from={task / 'finished'}"]))
+    write_bundle(RunFolder("new").path, RunFolder(task / "finished").read_record().spec, {})
+    write_cases(range(5))
+    begin("child", "train.init_from=new")
+    for parent in (task / "finished", "new", "child"):
+        with pytest.raises(InputError, match="case0"):
+            check_data(load_config(config, [f"train.init_from={parent}", leak]))
+        check_data(load_config(config, [f"train.init_from={parent}"]))
     check_data(load_config(config, [f"train.init_from={task / 'bundle'}", leak]))
 
 
