@@ -38,6 +38,8 @@ def overview(data: CheckedData) -> Group:
             *(str(np.count_nonzero(each[:, c])) for each in counts.values()),
         )
     lines = [_side(split, cases) for split, cases in splits.items()]
+    if origin := data.dataset.groups_origin:
+        lines.append(f"groups {origin}; data.split.groups gives others")
     if data.dataset.split_files:
         lines.append(f"split as in {some(data.dataset.split_files)}")
     if data.dataset.are_loose_frames:

@@ -67,13 +67,14 @@ class SplitSettings(Settings):
     """Groups, cases or splits that are neither trained nor validated on, beside the data's own
     test split. `[]` trains on that too."""
     file: Names | None = None
-    """Files that list the splits, from `data.root`: `splits_final.json`, JSON lists by split, a
-    table with a `split` column, or lists such as `test.txt`. Unset: those that lie with the data.
-    `[]` is none."""
+    """Files that list the splits, from `data.root`: `splits_final.json`, JSON or YAML lists by
+    split, a table with a `split` column, or lists such as `test.txt`. Unset: those that lie with
+    the data. `[]` is none."""
     groups: str | None = None
     """The patient or video of each case. Unset: as the source gives it, or else the coarsest that
-    the names suggest. `given` never goes by names, and `names` also joins given groups by theirs.
-    Or a pattern for the cases' names, such as `{group}_*`."""
+    the names suggest, and as one any that share an id in a table or in DICOM. `given` takes only
+    the source's, `names` also joins those by their names, and `per_split` keeps apart namesakes in
+    the data's own splits. Or a pattern for the cases' names, such as `{group}_*`."""
     independent_frames: bool = False
     """Whether frames that are in no group may be put in folds at random. Set it only if no two
     show the same patient."""
@@ -85,8 +86,8 @@ class SplitSettings(Settings):
     @field_validator("groups")
     @classmethod
     def _has_a_group(cls, value: str | None) -> str | None:
-        if value not in (None, "given", "names") and str(value).count("{group}") != 1:
-            raise ValueError("it must be given, names, or a pattern with one {group}")
+        if value not in (None, "given", "names", "per_split") and str(value).count("{group}") != 1:
+            raise ValueError("it must be given, names, per_split, or a pattern with one {group}")
         return value
 
     @model_validator(mode="after")

@@ -40,6 +40,7 @@ class Dataset:
       is_fold: whether the validation cases are one fold of a cross-validation.
       is_drawn: whether that fold was drawn here, and not read from the data.
       are_loose_frames: whether the cases are frames of which no video or patient is known.
+      groups_origin: such as "guessed from the names"; empty if the source or config states them.
       split_files: those that the split was read from.
     """
 
@@ -53,6 +54,7 @@ class Dataset:
     is_drawn: bool = False
     are_loose_frames: bool = False
     split_files: tuple[str, ...] = ()
+    groups_origin: str = ""
 
     @property
     def splits(self) -> dict[str, tuple[Case, ...]]:

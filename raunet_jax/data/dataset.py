@@ -11,16 +11,17 @@ from raunet_jax.core.text import quoted, some
 from raunet_jax.data.case import Dataset
 from raunet_jax.data.class_table import class_table
 from raunet_jax.data.discovery.propose_classes import label_counts
+from raunet_jax.data.discovery.propose_roles import may_be_a_split, propose_roles
 from raunet_jax.data.grouped_cases import grouped_cases
 from raunet_jax.data.label_formats.legends import check_legends, classes_yaml
 from raunet_jax.data.own_split import OwnSplit, own_split
 from raunet_jax.data.phantoms import phantom_dataset
 from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import existing
+from raunet_jax.data.sources.known_ids import with_known_ids
 from raunet_jax.data.sources.layout import Layout, list_patterns
 from raunet_jax.data.sources.listing import FileCase, Listing, StoredCase, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
-from raunet_jax.data.sources.side_tables import with_groups_in_tables
 from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
 from raunet_jax.data.splits import recorded_split, split_cases
 
@@ -49,13 +50,17 @@ def find_dataset(
     listing = list_source(root, settings, strict=recorded is None)
     try:
         classes = _classes(listing, settings)
-        cases, are_loose_frames = grouped_cases(listing, settings.split.groups)
         if recorded is not None:
-            own, split = OwnSplit(), recorded_split(cases, listing.splits, recorded)
+            sides = {name: side for side, names in recorded.items() for name in names}
+            grouped = grouped_cases(listing, settings.split.groups, sides)
+            own, split = OwnSplit(), recorded_split(grouped.cases, listing.splits, recorded)
         else:
             _refuse_unclear(listing, settings)
-            own = own_split(root, cases, listing.splits, settings)
-            split = split_cases(cases, own, settings.split, are_loose_frames=are_loose_frames)
+            grouped = grouped_cases(listing, settings.split.groups)
+            own = own_split(root, grouped.cases, listing.splits, settings)
+            if own.files:
+                grouped = grouped_cases(listing, settings.split.groups, own.sides)
+            split = split_cases(grouped.cases, own, settings.split, grouped)
             used = (*split.train, *split.validation)
             check_legends(classes, [case.labels for case in used if isinstance(case, FileCase)])
     except InputError as error:
@@ -65,8 +70,9 @@ def find_dataset(
         classes=classes,
         modalities=listing.modalities,
         problems=tuple(listing.problems),
-        are_loose_frames=are_loose_frames,
+        are_loose_frames=grouped.are_loose_frames,
         split_files=tuple(map(str, own.files)),
+        groups_origin=grouped.origin,
     )
 
 
@@ -82,14 +88,15 @@ def list_source(
     if settings.labels:
         layout = Layout.of(settings.image_patterns, settings.labels)
         paired = with_splits_in_names(list_patterns(root, layout, settings.roles))
-        listing = with_groups_in_tables(root, paired)
+        listing = with_known_ids(root, paired)
     elif settings.manifest:
         paths = [root / name for name in settings.manifests]
-        listing = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))
+        rows = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))
+        listing = with_known_ids(root, rows)
     elif settings.tfds:
         listing = list_tfds(root, settings.tfds)
     else:
-        listing = with_groups_in_tables(root, list_decathlon(root))
+        listing = with_known_ids(root, list_decathlon(root))
     if not listing.cases:
         raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
     return listing
@@ -105,12 +112,18 @@ def _classes(listing: Listing[StoredCase], settings: DataSettings) -> ClassTable
 
 
 def _refuse_unclear(listing: Listing[StoredCase], settings: DataSettings) -> None:
-    if listing.unclear:
+    likely = {
+        name: "split" if may_be_a_split(name, listing.unclear[name]) else "group"
+        for name, role in propose_roles(listing).items()
+        if role != "unused" and listing.unclear[name] != listing.splits
+    }
+    if likely:
         what = f"columns of {some(settings.manifests)}" if settings.manifest else "pattern fields"
+        first = dict([next(iter(likely.items()))])
         raise InputError(
             f"These {what} are not understood, and may be the patient or the split: "
-            f"{some(listing.unclear, 20)}. Give each a role in data.roles: group, split or unused, "
-            f"as in roles: {quoted(dict.fromkeys(listing.unclear, 'unused'))}"
+            f"{some(likely, 20)}. Give each a role in data.roles, as in roles: {quoted(first)}. "
+            "The role of one that is neither is unused."
         )
 
 

@@ -11,21 +11,22 @@ from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import some
 from raunet_jax.data.case import Case
 from raunet_jax.data.names.parts import shared_folders
-from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.names.split_names import seems_held_out, usual_split
 from raunet_jax.data.sources.case_index import CaseIndex
-from raunet_jax.data.sources.folders import existing
-from raunet_jax.data.sources.listing import FileCase
-from raunet_jax.data.sources.side_tables import tables_with_splits
-from raunet_jax.data.sources.split_files import (
+from raunet_jax.data.sources.find_split_files import (
     find_description,
     find_folds,
     find_lists,
-    read_entries,
+    lists_by_fold,
 )
+from raunet_jax.data.sources.folders import existing
+from raunet_jax.data.sources.listing import FileCase
+from raunet_jax.data.sources.split_files import read_entries
+from raunet_jax.data.sources.tables import TABLES
 
 UNLISTED = "unlisted"
 """The split of the cases that are in no list, where there is one of the training cases."""
-_REMEDY = "Correct that file, or set data.split.file to [] to split without it."
+_REMEDY = "Correct that file, or set data.split.file to the files to use, or to [] for none."
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,28 @@ def own_split(
         files = [existing(root / name, "data.split.file") for name in settings.split.file]
     if not files:
         return OwnSplit(sides)
+    folds = lists_by_fold(root, files)
+    chosen = _of_fold(files, folds, settings.split.fold) if folds else files
     lists, is_fold = [], False
-    for path in files:
+    for path in chosen:
         entries, of_folds = read_entries(path, settings.split.fold, index().is_case)
-        lists += [(path, split, names) for split, names in entries.items()]
-        is_fold |= of_folds
+        for split, names in entries.items():
+            kind = usual_split(split) if folds else None
+            lists.append((path, kind or split, names))
+            is_fold |= of_folds or kind == "validation"
     if not any(name for _, _, names in lists for name in names):
         raise InputError(f"{some(files)} lists no case. {_REMEDY}")
     return OwnSplit(_sides(lists, index(), cases, sides), files, is_fold)
+
+
+def _of_fold(
+    files: Sequence[epath.Path], folds: Sequence[list[epath.Path]], fold: int
+) -> list[epath.Path]:
+    """The lists of one of `folds`, and those of `files` that hold cases out of them all."""
+    if fold >= len(folds):
+        raise InputError(f"data.split.fold must be below {len(folds)}, the data's own folds.")
+    others = [path for path in files if not any(path in own for own in folds)]
+    return [*folds[fold], *(p for p in others if usual_split(p.stem) in ("test", None))]
 
 
 def _find_files(
@@ -71,15 +86,17 @@ def _find_files(
     settings: DataSettings,
     index: Callable[[], CaseIndex],
 ) -> list[epath.Path]:
-    files = find_lists(_folders(root, cases), tables=not settings.manifest)
-    for table in () if files or sides or settings.manifest else tables_with_splits(root):
-        entries, _ = read_entries(table, 0, index().is_case)
-        if any(index().is_case(name) for names in entries.values() for name in names):
-            return [table]
+    files = find_lists(
+        _folders(root, cases),
+        lambda entry: index().is_case(entry),
+        suffixes_to_skip=TABLES if settings.manifest else (),
+        has_splits=bool(sides),
+    )
     kinds = {*map(usual_split, sides.values()), *(usual_split(path.stem) for path in files)}
     is_open = settings.split.validation is None and "validation" not in kinds
     if is_open and (folds := find_folds(root) or find_description(root)):
-        return [*(path for path in files if usual_split(path.stem) == "test"), folds]
+        held_out = (p for p in files if usual_split(p.stem) == "test" or seems_held_out(p.stem))
+        return [*held_out, folds]
     return files
 
 

@@ -11,10 +11,15 @@ from raunet_jax.config.data_settings import SplitSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
 from raunet_jax.data.case import Case
+from raunet_jax.data.grouped_cases import GroupedCases
 from raunet_jax.data.names.split_names import fold_number, seems_held_out, usual_split
 from raunet_jax.data.own_split import UNLISTED, OwnSplit
 
 _LEAKS_LISTED = 10
+_ASK_FOR_GROUPS = (
+    'Set data.split.groups to a pattern that finds the patient or video, such as "{group}_*" for '
+    'the first word of a name or "*_{group}_*" for the second.'
+)
 _LOOSE_FRAMES = (
     "No video or patient is known for the frames {}. Folds drawn at random would validate on the "
     "neighbours of training frames, and flatter the scores. Give them groups, with a {{group}} in "
@@ -42,13 +47,17 @@ def k_fold(groups: Sequence[str], folds: int) -> list[set[str]]:
 
 
 def split_cases(
-    cases: Sequence[Case], own: OwnSplit, settings: SplitSettings, *, are_loose_frames: bool = False
+    cases: Sequence[Case],
+    own: OwnSplit,
+    settings: SplitSettings,
+    grouped: GroupedCases | None = None,
 ) -> Split:
     """Splits `cases` as the config says, or else as the data does, or else by folds.
 
     Args:
-      are_loose_frames: whether they are frames of which no video or patient is known.
+      grouped: how they came by their groups, unless those are beyond doubt.
     """
+    _, are_loose_frames, origin, doubt = grouped or GroupedCases([], are_loose_frames=False)
     validation = _select(cases, own.sides, settings.validation or (), "validation")
     test = _select(cases, own.sides, settings.test or (), "test")
     if both := validation & test:
@@ -65,11 +74,13 @@ def split_cases(
         if is_drawn := not (validation or is_fold):
             if are_loose_frames and not settings.independent_frames:
                 raise InputError(_LOOSE_FRAMES.format(some((case.name for case in cases), 3)))
+            if doubt:
+                raise InputError(f"{doubt} {_ASK_FOR_GROUPS}")
             validation = _fold([case for case in cases if case.name not in test], settings)
     split = _divide(cases, validation, test)._replace(
         is_fold=is_fold or is_drawn, is_drawn=is_drawn
     )
-    _check(split, own)
+    _check(split, own, origin)
     return split
 
 
@@ -158,7 +169,7 @@ def _fold(cases: Sequence[Case], settings: SplitSettings) -> set[str]:
     return {case.name for case in cases if case.group in held_out}
 
 
-def _check(split: Split, own: OwnSplit) -> None:
+def _check(split: Split, own: OwnSplit, origin: str) -> None:
     if not split.train:
         raise InputError("No case is left to train on. Hold out fewer in data.split.")
     places: dict[str, dict[str, str]] = defaultdict(dict)
@@ -175,9 +186,21 @@ def _check(split: Split, own: OwnSplit) -> None:
         more = [f"So are {len(leaks) - _LEAKS_LISTED} more."] * (len(leaks) > _LEAKS_LISTED)
         remedy = (
             "A patient or video must stay on one side: name whole groups in data.split.validation "
-            "and .test, or move the files. If these are not one patient or video, set "
-            "data.split.groups to `given`, or to a pattern that finds the right ones."
+            "and data.split.test, or move the files."
         )
+        if origin:
+            remedy += (
+                f" These groups were {origin}. If they are not patients or videos, set "
+                "data.split.groups to `given`, or to a pattern that finds the right ones."
+            )
+        placed = {
+            (c.group, own.sides[c.name]) for side in split[:3] for c in side if c.name in own.sides
+        }
+        if not own.files and len(placed) > len(dict(placed)):
+            remedy += (
+                " If each of the data's splits numbers its own patients or videos, set "
+                "data.split.groups to `per_split`."
+            )
         if own.files:
             remedy += f" To split without {some(own.files)}, set data.split.file to []."
         raise InputError("\n".join([*leaks[:_LEAKS_LISTED], *more, remedy]))

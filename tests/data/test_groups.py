@@ -35,6 +35,15 @@ NAMES = ["ames", "bell", "cole", "dunn", "eyre"]
         grid("video{g}_{a}{b}", outer="ABC"),
         grid("frame_{a}{b}_op{g}"),
         grid("case501{g}_{a}{b}"),
+        grid("image00{a}{b}_video0{g}"),
+        grid("cam{a}/video{g}_{b}"),
+        grid("visit{a}/case00{g}"),
+        grid("day{b}_mouse{g}"),
+        grid("week{a}_m{g}"),
+        grid("2021011{a}_ID00{g}"),
+        grid("0{g}{a}_case0{g}"),
+        grid("00{g}_video{a}_000{b}"),
+        grid("0{g}/img{b}_video{a}"),
         grid("prokto_{g}_00{a}{b}00"),
         grid("BraTS2021_0000{g}-00{a}"),
         grid("site1_case{g}_{a}") | {k: f"other {g}" for k, g in grid("site2_case{g}_{a}").items()},
@@ -68,15 +77,14 @@ def test_names_give_the_coarsest_likely_group(truth, frames):
 )
 def test_cases_that_are_merely_numbered_are_in_no_group(text, frames):
     names = {text.format(number): text.format(number) for number in range(30)}
-    assert by_names(names, {}, frames=frames) == (names, False)
+    assert by_names(names, {}, frames=frames) == (names, False, "")
 
 
 def test_cohorts_and_kinds_are_no_patients():
     cohorts = {f"{c}_{n:03d}": f"{c}_{n:03d}" for c in ("LUNG1", "R01") for n in range(20)}
     assert by_names(cohorts, {}, frames=False).groups == cohorts
-    kinds = {f"{kind}_{n}": f"{kind}_{n}" for kind in NAMES for n in range(4)}
-    sides = {name: "val" if name.endswith("0") else "train" for name in kinds}
-    assert by_names(kinds, sides, frames=True) == (kinds, False)
+    kinds = {f"{kind}_{n}": f"{kind}_{n}" for kind in NAMES[:3] for n in range(4)}
+    assert by_names(kinds, {}, frames=True) == (kinds, False, "")
 
 
 def test_the_two_eyes_of_a_frame_stay_together_but_make_no_video():
@@ -94,6 +102,36 @@ def test_given_groups_are_joined_only_where_a_word_says_so(group, joined):
     given = {name: name.partition("/")[0] for name in truth}
     found = coarsened(given, {name: name for name in truth})
     assert partition(found) == partition(truth if joined else given)
+
+
+@pytest.mark.parametrize(
+    ("truth", "frames"),
+    [
+        (grid("0000{a}{b}_video0{g}"), True),
+        (grid("week{a}/00{g}"), False),
+        (grid("{a}liver_{g}", inner=["", "noisy_", "my_copy_"]), False),
+        (grid("{a}_liver_{g}", inner=["aug", "flip", "rot90"]), False),
+    ],
+)
+def test_what_only_counts_frames_visits_or_copies_is_no_group(truth, frames):
+    found = by_names({name: name for name in truth}, {}, frames=frames)
+    assert (partition(found.groups), found.doubt) == (partition(truth), "")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_open"),
+    [
+        ("angle{a}_video{g}_{b}", True),
+        ("m{g}_case{a}_{b}", True),
+        ("0{g}/case{a}_{b}", True),
+        ("m{g}_video{a}_{b}", False),
+        ("m{a}_video{a}{g}_{b}", False),
+        ("patient{a}_video{g}_{b}", False),
+        ("case{a}_video{g}_{b}", False),
+    ],
+)
+def test_names_that_can_be_read_in_two_ways_leave_a_doubt(text, is_open):
+    assert bool(by_names({name: name for name in grid(text)}, {}, frames=True).doubt) == is_open
 
 
 def test_a_pattern_takes_the_shortest_group():

@@ -2,6 +2,7 @@
 
 import json
 
+import pydicom
 import pytest
 from ruamel.yaml import YAML
 
@@ -64,6 +65,8 @@ def groups(dataset):
         ("train", "dev", "test"),
         ("train2017", "val2017", "test2017"),
         ("Train_set", "Validation_set", "Test_set"),
+        ("entrenamiento", "validación", "prueba"),
+        ("训练集", "验证集", "测试集"),
         ("TrainDataset", "validset", "testA"),
         ("ISIC_Training_Data", "ISIC_Validation_Data", "ISIC_Test_Data"),
     ],
@@ -139,17 +142,71 @@ def lists(path, line="{}", head=""):
         {"val.txt": "c3", "test.txt": "c4\nc5", "test_log.txt": "all passed"},
         {"train.txt": "c0\nc1\nc2", "val.txt": "c3", "test.txt": "c4\nunlabelled"},
         {"splits.json": json.dumps(SIDES | {"seed": 1})},
+        lists("liver_{}.txt"),
+        lists("meta/{}_patients.txt"),
+        lists("ISIC_{}.csv", head="id\n"),
+        {f"{side}.json": json.dumps(own) for side, own in SIDES.items()},
+        {"mine.yaml": "".join(f"{side}: {own}\n" for side, own in SIDES.items())},
+        {
+            "dataset_0.json": json.dumps(
+                {s: [{"image": f"images/{n}.png"} for n in SIDES[s]] for s in SIDES}
+            )
+        },
         {"split.csv": "Subset;ID\n" + "".join(f"{s};{n}\n" for s in SIDES for n in SIDES[s])},
     ],
     ids=min,
 )
 def test_split_files_beside_the_data(cases, files):
     root = cases(SIX)
+    write(root, files)
+    assert names(find(root, **FLAT)) == names(after_init(root)[0]) == list(SIDES.values())
+    assert names(find(root, **FLAT, split={"file": [], "validation": []})) == [SIX, [], []]
+
+
+def write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    assert names(find(root, **FLAT)) == names(after_init(root)[0]) == list(SIDES.values())
-    assert names(find(root, **FLAT, split={"file": [], "validation": []})) == [SIX, [], []]
+    return root
+
+
+def test_other_files_beside_the_data_are_no_splits(cases):
+    files = {
+        "test_scores.csv": "case,dice\nc0,1\nc1,1",
+        "how_to_train.txt": "Start with\nc0\nand go on.",
+        "config.yaml": "train: {steps: 5}",
+        "broken_test.json": "[",
+        "instances_val.json": '{"images": [{"file_name": "c0.png"}]}',
+        "first/split.json": json.dumps(SIDES),
+        "first/run.json": "{}",
+    }
+    dataset = find(write(cases(SIX), files), **FLAT, split={"validation": []})
+    assert (names(dataset), dataset.split_files) == ([SIX, [], []], ())
+
+
+def test_a_list_of_held_out_cases_is_not_trained_on(cases):
+    root = write(cases(SIX, "nii"), {"holdout.txt": "c5"})
+    with pytest.raises(InputError, match=r"holdout.*data\.split\.test"):
+        find(root, images="images/{name}.*", labels="masks/{name}.*")
+    assert names(after_init(root)[0])[2] == ["c5"]
+
+
+@pytest.mark.parametrize(
+    "path", ["splits/{s}_fold{f}.txt", "splits/{f}/{s}.txt", "{s}_{f}.txt", "folds.csv"]
+)
+def test_lists_for_each_fold(cases, path):
+    halves, files = [SIX[:2], SIX[2:4]], {"test.txt": "c4\nc5"}
+    for fold in (0, 1):
+        for side, own in (("val", halves[fold]), ("train", halves[1 - fold])):
+            files[path.format(s=side, f=fold + 1)] = "\n".join(own)
+    if path == "folds.csv":
+        files[path] = "file,fold\nc0,1\nc1,1\nc2,2\nc3,2"
+    root = write(cases(SIX), files)
+    assert names(after_init(root)[0]) == [halves[1], halves[0], SIX[4:]]
+    second = find(root, **FLAT, split={"fold": 1})
+    assert (names(second), second.is_fold) == ([*halves, SIX[4:]], True)
+    with pytest.raises(InputError, match="below 2"):
+        find(root, **FLAT, split={"fold": 2})
 
 
 def test_a_list_may_name_whole_videos_and_leave_validation_to_the_folds(cases):
@@ -331,6 +388,165 @@ def test_fields_of_a_pattern(cases, field):
         layout["roles"] = {"donor": "group"}
         assert DataSettings(**layout).patterns.labels == "{group}/masks/{name}.*"
     assert list(map(len, groups(find(root, **layout)))) == [4, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("is_test", lambda n: int(n > 7)),
+        ("is_train", lambda n: n <= 7),
+        ("is_train,is_test", lambda n: "no,yes" if n > 7 else "yes,"),
+    ],
+)
+def test_a_column_that_flags_the_test_cases(scans, header, cells):
+    root = manifest(scans, f"patient,{header}", lambda n: f"{n // 2},{cells(n)}")
+    assert groups(after_init(root)[0])[2] == ["4"]
+
+
+def test_a_column_that_may_flag_them_is_asked_about(scans):
+    root = manifest(scans, "patient,final_test", lambda n: f"{n // 2},{int(n > 7)}")
+    with pytest.raises(InputError, match='"final_test": "split"'):
+        after_init(root)
+    found = find(root, manifest="cases.csv", roles={"final_test": "split"}, split={"folds": 2})
+    assert groups(found)[2] == ["4"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "count"),
+    [
+        ("patient,ward", lambda n: f"{n // 2},{n // 4}", 5),
+        ("group,stain", lambda n: f"{n // 2},{n % 2}", 5),
+        ("quality,date,site", lambda n: f"good,2020-01-1{n},{n % 2}", 10),
+        ("patient", lambda n: f"{n // 2}{'.0' * (n % 2)}", 5),
+        ("patient", lambda n: f"P{'0' * (n % 2)}{n // 2}", 5),
+    ],
+)
+def test_columns_that_can_hide_no_leak_need_no_role(scans, header, cells, count):
+    assert (
+        sum(map(len, groups(find(manifest(scans, header, cells), manifest="cases.csv")))) == count
+    )
+
+
+def test_a_column_that_joins_groups_is_never_offered_as_unused(scans):
+    root = manifest(scans, "group,animal", lambda n: f"{n % 5},{n // 4}")
+    with pytest.raises(InputError, match='"animal": "group"'):
+        find(root, manifest="cases.csv")
+
+
+def test_fields_beside_the_group_may_have_any_name(cases):
+    root = cases(f"{a}/{a}{v}/{{}}/t{v}_1" for a in "ab" for v in range(5))
+    layout = {
+        kind: f"{{ward}}/{{group}}/{path[:-4].replace('{name}', '{take}_{name}')}.*"
+        for kind, path in FLAT.items()
+    }
+    assert list(map(len, groups(find(root, **layout)))) == [8, 2, 0]
+
+
+@pytest.mark.parametrize("column", ["PatientID", "case_id", "group"])
+@pytest.mark.parametrize("entry", ["s{}.nii", "exam_{}"])
+def test_a_tables_ids_join_the_folders_of_exams(cases, column, entry):
+    root = cases((f"exam_{n}/{{}}/s{n}" for n in range(10)), "nii")
+    rows = "".join(f"{entry.format(n)},C{'0' * (n // 5)}{n % 5}\n" for n in range(10))
+    dataset, _ = after_init(write(root, {"metadata.csv": f"file,{column}\n{rows}"}))
+    assert groups(dataset) == [["C1", "C2", "C3", "C4"], ["C0"], []]
+    assert [case.name for case in dataset.validation] == ["exam_0/s0", "exam_5/s5"]
+
+
+def test_a_tables_arms_of_a_study_are_no_patients(scans):
+    rows = "".join(f"s{n},{['control', 'treated'][n % 2]}\n" for n in range(10))
+    assert len(groups(after_init(write(scans, {"arms.csv": f"file,group\n{rows}"}))[0])[0]) == 8
+
+
+@pytest.mark.parametrize(
+    ("patient", "count"),
+    [
+        (lambda n: f"MRN{n % 5}", 5),
+        (lambda n: "12345", 10),
+        (lambda n: "Anonymous" if n > 3 else f"MRN{n}", 10),
+    ],
+)
+def test_dicom_exams_of_one_patient(touch, patient, count):
+    for n in range(10):
+        root = touch(f"images/exam{n}/.", f"masks/exam{n}.nii")
+        header = pydicom.Dataset()
+        header.PatientID, header.SOPInstanceUID = patient(n), f"1.2.{n}"
+        header.SOPClassUID = pydicom.uid.CTImageStorage
+        header.save_as(root / f"images/exam{n}/IM0", implicit_vr=True, enforce_file_format=True)
+    layout = {"images": "images/{name}", "labels": "masks/{name}.*"}
+    assert sum(map(len, groups(find(root, **layout)))) == count
+    assert sum(map(len, groups(find(root, **layout, split={"groups": "given"})))) == 10
+
+
+def test_folders_that_may_be_splits_in_any_language_are_not_trained_on_unasked(cases):
+    with pytest.raises(InputError, match=r"data\.split\.validation: 'TO FILL IN'.*harjoitus"):
+        after_init(cases(f"{folder}/{{}}/{n}" for folder in ("harjoitus", "koe") for n in "12"))
+
+
+BY_SPLIT = {"images": "{split}/images/{name}.*", "labels": "{split}/masks/{name}.*"}
+FRAMES = {"train": range(2), "val": range(2, 3)}
+
+
+@pytest.mark.parametrize("in_lists", [False, True])
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("201{g}_00003{n}", 6), ("C{g}_Endo2021_{n}", 6), ("IMG_2023010{g}_12{n}", 2)],
+)
+def test_years_and_centres_may_be_in_every_split(cases, name, count, in_lists):
+    sides = {s: [name.format(g=g, n=n) for g in range(count) for n in FRAMES[s]] for s in FRAMES}
+    root = cases(n if in_lists else f"{s}/{{}}/{n}" for s in sides for n in sides[s])
+    write(root, {f"{s}.txt": "\n".join(sides[s]) for s in sides if in_lists})
+    assert list(map(len, names(after_init(root)[0]))) == [2 * count, count, 0]
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [f"{who}_{{}}" for who in ("anna", "bert", "carl", "dora", "emil")],
+        [f"m{video}_{{}}" for video in range(6)],
+        ["00{}_video1", "00{}_video2"],
+        ["op1_{}", "op2_{}"],
+    ],
+    ids=min,
+)
+def test_videos_in_every_split_are_refused_with_remedies_that_work(cases, frames):
+    root = cases(f"{s}/{{}}/{name.format(n)}" for s in FRAMES for name in frames for n in FRAMES[s])
+    with pytest.raises(InputError, match=r"guessed from the names.*`given`.*`per_split`"):
+        after_init(root)
+    assert '"{split}/images/{name}.png"' in describe_folder(root).data_yaml
+    for how in ("given", "per_split"):
+        assert len(find(root, **BY_SPLIT, split={"groups": how}).validation) == len(frames)
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "numbers", "leaks"),
+    [
+        ("{{}}/case_{}", "nii", [1, 2], False),
+        ("{{}}/case_{}", "nii", [1, 7], True),
+        ("{{}}/case_{}", "nii", [3, 4], True),
+        ("seq_{}/{{}}/frame0", "png", [1, 2], False),
+        ("seq_{}/{{}}/frame0", "png", [1], True),
+        ("video{}/{{}}/frame0", "png", [1, 2], True),
+        ("{{}}/patient{}", "nii", [1, 2], True),
+    ],
+)
+def test_a_name_in_two_splits_is_a_leak_unless_each_counts_from_the_start(
+    cases, name, suffix, numbers, leaks
+):
+    sides = {"train": range(1, 5), "val": numbers}
+    root = cases((f"{s}/{name.format(n)}" for s in sides for n in sides[s]), suffix)
+    data = YAML(typ="safe").load(describe_folder(root).data_yaml)["data"]
+    if leaks:
+        with pytest.raises(InputError, match=r"is in train .*\n.*`per_split`"):
+            find_dataset(DataSettings(**data))
+        data["split"]["groups"] = "per_split"
+    assert list(map(len, groups(find_dataset(DataSettings(**data))))) == [4, len(numbers), 0]
+
+
+def test_names_that_can_be_read_in_two_ways_are_asked_about(cases):
+    root = cases(f"angle{a}_video{v}_{n}" for a in "12" for v in range(5) for n in "12")
+    with pytest.raises(InputError, match=r"angle1, angle2, or video0.*data\.split\.groups"):
+        after_init(root)
+    assert groups(find(root, **FLAT, split={"groups": "*_{group}_*"}))[1] == ["video0"]
 
 
 def test_a_run_that_has_begun_keeps_the_split_that_it_recorded(scans, nnunet):

@@ -19,12 +19,12 @@ from raunet_jax.data.discovery.propose_roles import propose_roles
 from raunet_jax.data.discovery.propose_split import split_yaml
 from raunet_jax.data.flips import Position, class_positions, swapped_classes
 from raunet_jax.data.label_formats.legends import classes_yaml
-from raunet_jax.data.names.split_names import are_splits, seems_held_out, usual_split
+from raunet_jax.data.names.split_names import are_splits, names_a_split
 from raunet_jax.data.sources.decathlon import DESCRIPTION, list_decathlon
 from raunet_jax.data.sources.folders import children, existing, walk
+from raunet_jax.data.sources.known_ids import with_known_ids
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
-from raunet_jax.data.sources.side_tables import with_groups_in_tables
 
 _SHAPES_READ = 12
 _LABELS_READ = {2: 5000, 3: 100}
@@ -79,11 +79,12 @@ def _source(root: epath.Path) -> _Source:
     faults: list[str] = []
     if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
         note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
-        return [note], DataSettings(), with_groups_in_tables(root, found)
+        return [note], DataSettings(), with_known_ids(root, found)
     tables = [path for path in children(root) if path.suffix.lower() == ".csv"]
     listings = {path: _attempt(partial(list_manifest, [path], {}), faults) for path in tables}
     if manifests := {path: listing for path, listing in listings.items() if listing}:
-        return _manifest(manifests)
+        lines, settings, listing = _manifest(manifests)
+        return lines, settings, with_known_ids(root, listing)
     files = [path for path in walk(root) if io.kind(path) != "video"]
     layout = guess_layout(root, files)
     if layout is None:
@@ -115,7 +116,7 @@ def _attempt(find: Callable[[], Listing[FileCase]], faults: list[str]) -> Listin
 
 def _manifest(tables: Mapping[epath.Path, Listing[FileCase]]) -> _Source:
     """The tables that are each a split, or else the one with the most cases."""
-    paths = [path for path in tables if usual_split(path.stem) or seems_held_out(path.stem)]
+    paths = [path for path in tables if names_a_split(path.stem)]
     if not are_splits([path.stem for path in paths]) or len(paths) < 2:
         paths = [max(tables, key=lambda path: len(tables[path].cases))]
     listing = tables[paths[0]] if len(paths) == 1 else list_manifest(paths, {})

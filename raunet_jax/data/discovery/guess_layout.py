@@ -13,6 +13,8 @@ from dataclasses import replace
 from etils import epath
 
 from raunet_jax import io
+from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.core.errors import InputError
 from raunet_jax.data.discovery.name_templates import (
     IMAGE_WORD,
     LABEL_WORD,
@@ -23,14 +25,14 @@ from raunet_jax.data.discovery.name_templates import (
     with_fields,
 )
 from raunet_jax.data.grouped_cases import grouped_cases
-from raunet_jax.data.names.groups import patient_of
 from raunet_jax.data.names.parts import SITE, is_view
 from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.own_split import own_split
 from raunet_jax.data.sources.folders import known_suffix
+from raunet_jax.data.sources.known_ids import with_known_ids
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.patterns import Pattern, levels_of
-from raunet_jax.data.sources.side_tables import with_groups_in_tables
 
 Cluster = dict[epath.Path, Levels]
 _MOST_CHANNELS = 8
@@ -73,17 +75,28 @@ def with_groups(root: epath.Path, layout: Layout) -> tuple[list[str], Listing[Fi
             t.replace("{group}", "{folder_0}").replace(f"{{{below}}}", "{group}") for t in texts
         ]
         listing = with_splits_in_names(Layout.of(texts[:-1], texts[-1]).list_cases(root))
-    listing = with_groups_in_tables(root, listing)
-    if listing.groups or not listing.cases or "{name}" not in texts[-1]:
+    listing = with_known_ids(root, listing)
+    if listing.groups or listing.ids or not listing.cases or "{name}" not in texts[-1]:
         return texts, listing
-    cases, are_loose_frames = grouped_cases(listing, None)
-    for mark in "" if are_loose_frames else "_-":
+    cases, are_loose_frames, _, doubt = grouped_cases(listing, None)
+    for mark in "" if are_loose_frames or doubt else "_-":
         finer = [text.replace("{name}", f"{{group}}{mark}{{name}}") for text in texts]
         label = Pattern(finer[-1])
         found = (label.match(levels_of(case.labels.path)) or {} for case in cases)
-        if all(own.get("group") == case.group for own, case in zip(found, cases, strict=True)):
+        fits = all(own.get("group") == case.group for own, case in zip(found, cases, strict=True))
+        if fits and _bears_out(root, cases, listing):
             return finer, replace(listing, cases=cases, groups="given")
     return texts, listing
+
+
+def _bears_out(root: epath.Path, cases: Sequence[FileCase], listing: Listing[FileCase]) -> bool:
+    """Whether the data's own split divides no group. A guess that it does divide stays a guess."""
+    try:
+        sides = own_split(root, cases, listing.splits, DataSettings()).sides
+    except InputError:
+        return False
+    placed = {(case.group, sides.get(case.name)) for case in cases}
+    return len(placed) == len(dict(placed))
 
 
 def _are_groups(listing: Listing[FileCase]) -> bool:
@@ -93,10 +106,11 @@ def _are_groups(listing: Listing[FileCase]) -> bool:
     sides = {(case.group, listing.splits.get(case.name)) for case in listing.cases}
     if all(map(is_view, folders)) or (are_sites and len(sides) > len(folders)):
         return False
-    placed = {(patient_of(case.name), case.group) for case in listing.cases}
-    patients = {patient for patient, _ in placed}
-    is_nested = len(placed) in (len(patients), len({group for _, group in placed}))
-    return None in patients or is_nested
+    # The names may say that the folders are visits or cameras, of patients that are in several.
+    grouped = grouped_cases(replace(listing, groups=None), None)
+    found = {case.name: case.group for case in grouped.cases}
+    placed = {(found[case.name], case.group) for case in listing.cases}
+    return not grouped.doubt and len(placed) in (len(set(found.values())), len(folders))
 
 
 def _by_format(files: Cluster) -> tuple[dict[object, Cluster], dict[object, Cluster]]:

@@ -9,6 +9,7 @@ from raunet_jax.config.data_settings import DataSettings, SplitSettings
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import quoted, some
 from raunet_jax.data.grouped_cases import grouped_cases, joined
+from raunet_jax.data.names.parts import parts_of
 from raunet_jax.data.names.split_names import fold_number, is_only_a_split, usual_split
 from raunet_jax.data.own_split import UNLISTED, OwnSplit, own_split
 from raunet_jax.data.sources.listing import Listing, StoredCase
@@ -25,21 +26,26 @@ _LOOSE_FRAMES = [
 
 def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSettings) -> list[str]:
     """The lines for the cases of `listing`, which `source` finds."""
-    cases, are_loose_frames = grouped_cases(listing, None)
+    grouped, lines = grouped_cases(listing, None), []
+    try:
+        own = own_split(root, grouped.cases, listing.splits, source)
+    except InputError:
+        lines.append("# TO FILL IN: the data's split files do not fit; `raunet check` says how.")
+        own = OwnSplit(listing.splits)
+    cases, are_loose_frames, origin, doubt = (
+        grouped_cases(listing, None, own.sides) if own.files else grouped
+    )
     groups = {case.name: case.group for case in cases}
-    lines = []
-    coarser = joined(groups) if listing.groups == "given" else groups
+    coarser = joined(groups) if listing.groups == "given" and not listing.ids else groups
     if 1 < len(set(coarser.values())) < len(set(groups.values())):
         groups = coarser
         lines.append("groups: names  # `given` keeps apart those whose names begin alike")
     names = sorted(set(groups.values()))
     if len(names) < len(groups):
-        lines.insert(0, f"# {len(names)} groups, each a patient or video: {quoted(some(names))}")
-    try:
-        own = own_split(root, cases, listing.splits, source)
-    except InputError:
-        lines.append("# TO FILL IN: the data's split files do not fit; `raunet check` says how.")
-        own = OwnSplit(listing.splits)
+        what = origin or "each a patient or video"
+        lines.insert(0, f"# {len(names)} groups, {quoted(what)[1:-1]}: {quoted(some(names))}")
+    if doubt:
+        lines.append(f"# TO FILL IN: {quoted(doubt)[1:-1]} Give a pattern in `groups`.")
     if own.files:
         files = [str(f.relative_to(root) if f.is_relative_to(root) else f) for f in own.files]
         lines.append(f"file: {quoted(files if len(files) > 1 else files[0])}")
@@ -75,7 +81,9 @@ def _held_out(
         for kind in ("train", "validation", "test", None)
     )
     has_rest = bool(train or _folds(own.sides)) or len(own.sides) < count
-    is_plain = not others and all(map(is_only_a_split, sides)) and (train or own.files or is_stated)
+    is_plain = not others and (
+        own.files or (all(map(is_only_a_split, sides)) and (train or is_stated))
+    )
     doubts = "" if is_plain or not sides else quoted(sides)
     if has_rest:
         return validation or None, test + others, doubts
@@ -98,5 +106,11 @@ def _drawn(groups: Sequence[str], in_folders: bool) -> list[str]:
     ]
     if in_folders and len(groups) < 4 and len({re.sub(r"\d", "", name) for name in groups}) > 1:
         ask = f"# TO FILL IN: if {quoted(groups)} are splits, name them in validation and test."
-        return [ask, *lines]
+        # Bare words may be `train` and `test` in another language, so `check` must stop there.
+        are_words = all(len(g) > 1 and not any(p.number for p in parts_of(g)) for g in groups)
+        return (
+            [ask, 'validation: ["TO FILL IN"]  # the folder to validate on, or [] for none']
+            if are_words
+            else [ask, *lines]
+        )
     return lines

@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 PATIENT = frozenset({"patient", "subject", "subj", "participant"})
 SHORT_PATIENT = frozenset({"p", "pt", "pat", "sub"})
+CASE = frozenset({"case", "id", "animal", "mouse", "rat", "pig", "dog", "donor", "specimen"})
+"""Like a patient where it has several pictures, but it may also merely number them."""
 VIDEO = frozenset({"video", "vid", "operation", "op", "surgery", "seq", "case"})
 FRAME = frozenset({"frame", "slice"})
-PIECE = FRAME | {"clip", "part", "scan", "series", "study", "visit", "ses", "session", "phase"}
+PICTURE = frozenset({"image", "img", "im", "picture", "photo"})
+TIME = frozenset({"visit", "ses", "session", "phase", "day", "week", "month", "tp", "timepoint"})
+PIECE = FRAME | TIME | {"clip", "part", "scan", "series", "study", "cam", "camera", "view"}
 """What a patient or a video has several of."""
 SITE = frozenset({"site", "centre", "center", "hospital", "batch", "dataset", "task", "fold"})
 
@@ -18,6 +22,7 @@ _WORD_OR_NUMBER = re.compile(rf"{WORD.pattern}|\d+|[^\W\d_]+")
 _VIEW = re.compile(
     r"t[012](ce?|gd|w)?|flair|adc|dwi|cta?|mri?|pet|pre|post|left|right|ed|es"
     r"|arterial|venous|delayed|baseline|followup"
+    r"|orig(inal)?|aug(mented)?\d*|[hv]?flip(ped)?|rot(ated)?\d+"
 )
 _KNOWN = "|".join(sorted(PATIENT | VIDEO | PIECE | SITE, key=len, reverse=True))
 _TOKEN = re.compile(

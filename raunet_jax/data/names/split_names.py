@@ -1,15 +1,19 @@
 """Telling the names of splits, such as `Train_set` or `val2017`, from those of patients."""
 
 import functools
+import itertools
 import re
+import unicodedata
 from collections.abc import Collection
 
 from raunet_jax.data.names.parts import shared_folders, words_of
 
 _KINDS = {
-    "train": "train|training|trainval",
-    "validation": "val|valid|validation|validate|validating|dev|devel|development|tune|tuning",
-    "test": "test|testing",
+    "train": "train|training|trainval"
+    "|entrenamiento|entrainement|treino|treinamento|addestramento|训练|訓練|学習|학습",
+    "validation": "val|valid|validation|validate|validating|dev|devel|development|tune|tuning"
+    "|validacion|validacao|validazione|validierung|验证|驗證|検証|검증",
+    "test": "test|testing|pruebas?|teste|测试|測試|テスト|테스트",
 }
 _SHORT = {"tr": "train", "trn": "train", "va": "validation", "ts": "test", "tst": "test"}
 """These may as well be a patient's initials, so they count only beside one another."""
@@ -28,7 +32,7 @@ def usual_split(name: str | None) -> str | None:
     >>> [usual_split(name) for name in ("Train_set", "val2017", "testA", "Ts", "contest", "ts_1")]
     ['train', 'validation', 'test', 'test', None, None]
     """
-    words = [word.lower() for word in words_of(name or "")]
+    words = _words(name or "")
     kinds = {_kind(word) for word in words} - {None}
     if "train" in kinds and "test" not in kinds:
         return "train"
@@ -37,17 +41,23 @@ def usual_split(name: str | None) -> str | None:
 
 def is_only_a_split(name: str) -> bool:
     """Whether `name` names a split and nothing else, as `test_list` does and `test_log` not."""
-    words = (word.lower() for word in words_of(name))
     return bool(usual_split(name)) and all(
         _kind(word) or word in _SHORT or word.isdecimal() or re.fullmatch(_FILLER, word)
-        for word in words
+        for word in _words(name)
     )
 
 
 def seems_held_out(name: str) -> bool:
     """Whether `name` is that of cases to keep out of training, without saying what for."""
-    words = [word.lower() for word in words_of(name)]
-    return not usual_split(name) and any(map(_HELD_OUT.fullmatch, [*words, "".join(words[:2])]))
+    words = _words(name)
+    pairs = map("".join, itertools.pairwise(words))
+    return not usual_split(name) and any(map(_HELD_OUT.fullmatch, [*words, *pairs]))
+
+
+@functools.lru_cache(maxsize=4096)
+def names_a_split(name: str) -> bool:
+    """Whether `name` has a word such as `train`, `test` or `holdout`."""
+    return bool(usual_split(name)) or seems_held_out(name)
 
 
 def fold_number(name: str) -> int | None:
@@ -75,7 +85,7 @@ def splits_in_names(names: Collection[str]) -> dict[str, str]:
     {'train_1': 'train', 'testA_1': 'test'}
     """
     start = shared_folders(names)
-    folders = {name: filter(_says, name[start:].split("/")[:-1]) for name in names}
+    folders = {name: filter(names_a_split, name[start:].split("/")[:-1]) for name in names}
     by_folder = {name: split for name in names if (split := next(folders[name], None))}
     if not any(usual_split(split) == "train" for split in by_folder.values()):
         by_folder = {n: split for n, split in by_folder.items() if split.lower() not in _SHORT}
@@ -92,12 +102,13 @@ def splits_in_names(names: Collection[str]) -> dict[str, str]:
     return by_word if "train" in kinds and len(kinds) > 1 else {}
 
 
-@functools.lru_cache(maxsize=4096)
-def _says(folder: str) -> bool:
-    return bool(usual_split(folder)) or seems_held_out(folder)
+def _words(name: str) -> list[str]:
+    """In lower case, and without accents."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))
+    return [word.lower() for word in words_of(unicodedata.normalize("NFC", bare))]
 
 
 @functools.lru_cache(maxsize=4096)
 def _kind(word: str) -> str | None:
-    endings = "(?:data)?(?:sets?)?(?:list|images)?"
+    endings = "(?:data)?(?:sets?)?(?:list|images|s?daten|集)?"
     return next((k for k, said in _KINDS.items() if re.fullmatch(f"({said}){endings}", word)), None)

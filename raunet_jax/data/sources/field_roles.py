@@ -4,8 +4,9 @@ import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from raunet_jax.data.names.numbering import one_spelling
 from raunet_jax.data.names.parts import words_of
-from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.names.split_names import seems_held_out, usual_split
 
 _GROUPS = {
     "group": "group",
@@ -16,13 +17,17 @@ _GROUPS = {
 }
 """From the coarsest to the finest."""
 _OTHERS = {
-    "split": "(data_?)?(split|subset|set|partition)",
+    "split": "(data_?)?(split|subset|set|partition)"
+    "|(is|in|for)_(train(ing)?|val(id(ation)?)?|test(ing)?|h[eo]ld_?out)(_set)?",
     "fold": "(cv_|k_?)?fold",
     "count": r"name|frame|slice|index|idx|number|n|i|file|filename|time|timestamp|image"
     r"|folder_\d+|unnamed_\d+",
     "unused": "(notes?|comments?|remarks?)(_.*)?|age|sex|gender|diagnosis|modality|scanner|vendor"
-    "|manufacturer|annotator|width|height|weight",
+    "|manufacturer|annotator|width|height|weight|site|centre|center|hospital|institution|year",
 }
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no", "n", ""), False
+)
 _ENDING = "(_?(id|uid|no|nr|num|number|name|code|index|idx))?"
 
 type Roles = Mapping[str, str | None]
@@ -68,7 +73,7 @@ def group_key(
         name
         for kind in _GROUPS
         for name in having(kind, names, roles)
-        if kind not in ("case", "piece") or len({row[name] for row in rows}) < len(rows)
+        if kind not in ("case", "piece") or _repeats([row[name] for row in rows])
     ]
     keys = [key for key in keys if any(row[key] for row in rows)] or keys[:1]
     if not keys or given_role(keys[0], roles):
@@ -79,9 +84,27 @@ def group_key(
     return keys[0], False
 
 
+def _repeats(ids: Sequence[str]) -> bool:
+    return len(set(one_spelling(ids).values())) < len(ids)
+
+
 def split_of(row: Mapping[str, str], split: Sequence[str], fold: Sequence[str]) -> str:
     """A case's split, given the keys of each role. A fold divides the training split."""
-    own = row[split[0]] if split else ""
+    own = _stated(row, split)
     if fold and row[fold[0]] and (not own or usual_split(own) == "train"):
         return "fold" + row[fold[0]].lower().removeprefix("fold")
     return own
+
+
+def _stated(row: Mapping[str, str], split: Sequence[str]) -> str:
+    """The split that columns give by its name, or by a yes or no as `is_test` does."""
+    flags, texts = {}, []
+    for key in split:
+        kind = usual_split(key) or ("holdout" if seems_held_out(key) else "")
+        if kind and row[key].lower() in _FLAGS:
+            flags[kind] = _FLAGS[row[key].lower()]
+        else:
+            texts.append(row[key])
+    held_out = [kind for kind, is_raised in flags.items() if is_raised and kind != "train"]
+    rest = "" if not flags else "train" if flags.get("train", True) else "test"
+    return next(iter([*held_out, *texts]), rest)

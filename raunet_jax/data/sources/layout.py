@@ -59,6 +59,11 @@ class Layout:
         group, is_patient = group_key(keys, rows, roles)
         sides = having("split", keys, roles), having("fold", keys, roles)
         labelled = {split_of(dict(key), *sides) for key in found if self.label in found[key]}
+        # A field that follows the group only divides it.
+        outer = keys[: keys.index(group)] if group else keys
+        unclear: dict[str, dict[str, str]] = {key: {} for key in outer if not role_of(key, roles)}
+        if len(unclear) == 1 and set(keys) <= {*unclear, *sides[0], *sides[1]}:
+            unclear = {}  # It is all that tells the cases apart, so it is their name.
         cases, splits, problems = [], {}, []
         for fields, files in zip(rows, found.values(), strict=True):
             split = split_of(fields, *sides)
@@ -73,15 +78,14 @@ class Layout:
             cases.append(FileCase(name, fields[group] if group else name, images, labels))
             if split:
                 splits[name] = split
-        unclear = [key for key in keys if not role_of(key, roles)]
-        if len(unclear) == 1 and set(keys) <= {*unclear, *sides[0], *sides[1]}:
-            unclear = []  # It is all that tells the cases apart, so it is their name.
+            for key, values in unclear.items():
+                values[name] = fields[key]
         return Listing(
             cases,
             splits,
             problems=problems,
             groups="patients" if is_patient else "given" if group else None,
-            unclear={key: [row[key] for row in rows] for key in unclear},
+            unclear=unclear,
         )
 
     def _problem(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from etils import epath
@@ -53,6 +53,18 @@ class FileCase:
         return io.kind(self.images[0]) == "frame"
 
 
+class Ids(NamedTuple):
+    """The patients or videos that something beside the source gives, such as a table.
+
+    Attributes:
+      is_final: whether they are the patients of all the cases, and so replace any other groups.
+    """
+
+    of_case: Mapping[str, str]
+    origin: str
+    is_final: bool = False
+
+
 @dataclass(frozen=True)
 class Listing[C: StoredCase]:
     """The cases of a source, and what it says of them.
@@ -63,7 +75,7 @@ class Listing[C: StoredCase]:
       problems: faults of single cases, which are not among `cases`.
       groups: whether the source gives its cases groups, and whether those are known to be
         patients, which are never joined. If `None`, each case's group is its name.
-      unclear: the values of each column or field whose role is not known.
+      unclear: for each column or field whose role is not known, its value for each case.
     """
 
     cases: Sequence[C]
@@ -72,7 +84,8 @@ class Listing[C: StoredCase]:
     modalities: tuple[Modality, ...] = ()
     problems: Sequence[str] = ()
     groups: Literal["given", "patients"] | None = None
-    unclear: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unclear: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    ids: Ids | None = None
 
 
 def with_splits_in_names[C: StoredCase](listing: Listing[C]) -> Listing[C]:

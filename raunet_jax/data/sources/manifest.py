@@ -10,6 +10,7 @@ from etils import epath
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import normal, some
 from raunet_jax.data.label_formats import open_labels
+from raunet_jax.data.names.numbering import one_spelling
 from raunet_jax.data.names.split_names import splits_in_names
 from raunet_jax.data.sources.field_roles import (
     Roles,
@@ -56,13 +57,13 @@ def list_manifest(
     others = list({key: None for row in rows for key in row.cells if not _OWN.fullmatch(key)})
     table = [dict.fromkeys(others, "") | row.cells for row in rows]
     group, is_patient = group_key(others, table, roles)
-    spelt: dict[str, str] = {}
-    for cells in table if group else ():  # As typed by hand, `p 1` and `P 1` are one patient.
-        text = normal(cells[str(group)])
-        cells[str(group)] = spelt.setdefault(" ".join(text.casefold().split()), text)
+    if group:
+        spelt = one_spelling(cells[group] for cells in table)
+        table = [cells | {group: spelt[cells[group]]} for cells in table]
     split, fold = having("split", others, roles), having("fold", others, roles)
     by_file = splits_in_names([f"{path.stem}/" for path in paths]) if len(paths) > 1 else {}
     cases, splits, problems = [], {}, []
+    unclear: dict[str, dict[str, str]] = {key: {} for key in others if not role_of(key, roles)}
     firsts: dict[object, _Row] = {}
     for row, cells in zip(rows, table, strict=True):
         sides = [key for key in (*split, *fold) if key in row.cells]
@@ -77,6 +78,8 @@ def list_manifest(
             problems.append(f"{row.path}, line {row.line}: {str(error).rstrip('.')}.")
             continue
         cases.append(case)
+        for key, values in unclear.items():
+            values[case.name] = cells[key]
         if own := split_of(cells, split, fold) or by_file.get(f"{row.path.stem}/"):
             splits[case.name] = normal(own)
     return Listing(
@@ -84,7 +87,7 @@ def list_manifest(
         splits,
         problems=problems,
         groups="patients" if is_patient else "given" if group else None,
-        unclear={key: [c[key] for c in table] for key in others if not role_of(key, roles)},
+        unclear=unclear,
     )
 
 

@@ -1,10 +1,7 @@
-"""Files that say which cases are in which split: finding them, and reading their entries."""
+"""Reading the files that say which cases are in which split."""
 
-import contextlib
-import os
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from etils import epath
@@ -18,19 +15,15 @@ from pydantic import (
     ValidationError,
 )
 
+from raunet_jax.config.parse_yaml import parse_yaml
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import some
-from raunet_jax.data.names.split_names import is_only_a_split, seems_held_out, usual_split
-from raunet_jax.data.sources.decathlon import DESCRIPTION
+from raunet_jax.data.names.split_names import fold_number, names_a_split
 from raunet_jax.data.sources.field_roles import having, role_of, split_of
-from raunet_jax.data.sources.folders import children
-from raunet_jax.data.sources.tables import TABLES, Rows, read_text, readings
+from raunet_jax.data.sources.tables import Rows, read_text, readings
 from raunet_jax.io.json_files import read_json
 
-FOLDS_FILE = "splits_final.json"
-_LISTS = (".txt", ".lst", ".list")
-_OF_SPLITS = re.compile(r"(data_?|train_(val_)?test_|train_val_)?splits?", re.IGNORECASE)
-_FOLDERS = re.compile(rf"{_OF_SPLITS.pattern}|lists?|image_?sets", re.IGNORECASE)
+KEYED = (".json", ".yaml", ".yml")
 
 type Entries = dict[str, list[str]]
 """For each split, the text that stands for each of its cases or groups."""
@@ -40,57 +33,11 @@ class _Image(BaseModel):
     image: str | list[str]
 
 
-class _Description(BaseModel):
-    validation: list[Any] = []
-
-
 class _Fold(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     train: list[str]
     val: list[str] = Field(validation_alias=AliasChoices("val", "validation"))
-
-
-def find_folds(root: epath.Path) -> epath.Path | None:
-    """`splits_final.json` in `root`, or in nnU-Net's preprocessed folder of the same data set."""
-    folders = [root]
-    if "raw" in root.parent.name:
-        beside = root.parent.name.replace("raw", "preprocessed")
-        folders.append(root.parent.parent / beside / root.name)
-    if preprocessed := os.environ.get("nnUNet_preprocessed"):  # noqa: SIM112
-        folders.append(epath.Path(preprocessed) / root.name)
-    return next((each / FOLDS_FILE for each in folders if (each / FOLDS_FILE).exists()), None)
-
-
-def find_description(root: epath.Path) -> epath.Path | None:
-    """`dataset.json`, if it lists validation cases itself, as MONAI's do."""
-    path = root / DESCRIPTION
-    with contextlib.suppress(InputError):  # It may be another program's.
-        return path if read_json(path, _Description).validation else None
-    return None
-
-
-def find_lists(folders: Iterable[epath.Path], *, tables: bool) -> list[epath.Path]:
-    """Files such as `train.txt` or `splits.json`, in `folders` or in a `splits` folder there.
-
-    Args:
-      tables: whether files such as `train.csv` count too.
-    """
-    found = []
-    for path in (path for folder in folders for path in children(folder)):
-        stem, suffix = os.path.splitext(path.name.lower())
-        if suffix in _LISTS or (tables and suffix in TABLES):
-            found += [path] * (is_only_a_split(stem) or bool(_OF_SPLITS.fullmatch(stem)))
-        elif suffix == ".json":
-            found += [path] * bool(_OF_SPLITS.fullmatch(stem))
-        elif _FOLDERS.fullmatch(path.name) and path.is_dir():
-            below = [child for child in children(path) if child.is_dir()]
-            ours = [child for child in below if child.name.lower() == "segmentation"]
-            found += find_lists([path, *(ours or below)], tables=tables)
-    found = list(dict.fromkeys(found))
-    stems = {path.stem.lower() for path in found}
-    # PASCAL VOC's `trainval` repeats two others.
-    return [path for path in found if not (path.stem.lower() == "trainval" and "train" in stems)]
 
 
 def read_entries(
@@ -101,8 +48,8 @@ def read_entries(
     Args:
       is_case: whether a text stands for a case, which tells the column of names in a table.
     """
-    if path.suffix.lower() == ".json":
-        return _json_entries(path, fold)
+    if path.suffix.lower() in KEYED:
+        return _keyed_entries(path, fold)
     if path.suffix.lower() in (".pkl", ".pickle"):
         raise InputError(f"{path} is a pickle, which can run code. Save its folds as JSON.")
     text = read_text(path, "data.split.file")
@@ -125,7 +72,7 @@ def read_entries(
 
 
 def _is_split(name: str) -> bool:
-    return bool(usual_split(name)) or seems_held_out(name)
+    return names_a_split(name) or fold_number(name) is not None
 
 
 def _columns(rows: Sequence[list[str]]) -> list[list[str]]:
@@ -147,17 +94,30 @@ def _table_entries(header: list[str], rows: Rows, is_case: Callable[[str], bool]
     return entries
 
 
-def _json_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
-    content = read_json(path, RootModel[list[Any] | dict[str, Any]]).root
-    if isinstance(content, list):
-        folds = read_json(path, list[_Fold])
+def _keyed_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
+    if path.suffix.lower() == ".json":
+        content = read_json(path, RootModel[Any]).root
+    else:
+        content = parse_yaml(read_text(path, "data.split.file"), str(path))
+    if isinstance(content, list) and _is_split(path.stem):
+        content = {path.stem: content}
+    if not isinstance(content, dict):
+        try:
+            folds = TypeAdapter(list[_Fold]).validate_python(content)
+        except ValidationError as error:
+            raise InputError(
+                f"{path} is not valid: it must hold a list for each split, or folds that each have "
+                "`train` and `val`. A plain list must be named for its split, as in test.json."
+            ) from error
         if fold >= len(folds):
             raise InputError(f"data.split.fold must be below {len(folds)}, the folds in {path}.")
         return {"train": folds[fold].train, "validation": folds[fold].val}, True
     lists = {
-        key: each for key, each in content.items() if isinstance(each, list) and _is_split(key)
+        str(key): each
+        for key, each in content.items()
+        if isinstance(each, list) and _is_split(str(key))
     }
-    if not any(map(usual_split, lists)):
+    if not lists:
         raise InputError(
             f"{path} has no list named train, val or test; it has {some(content) or 'nothing'}. "
             "To split without it, set data.split.file to []."
@@ -166,7 +126,7 @@ def _json_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
 
 
 def _listed_names(items: list[Any], path: epath.Path) -> list[str]:
-    """The entries of a JSON list: names, or cases with an `image` as Decathlon lists them."""
+    """The entries of a list: names, or cases with an `image` as Decathlon lists them."""
     try:
         parsed = TypeAdapter(list[str | int | _Image]).validate_python(items)
     except ValidationError as error:
