@@ -103,6 +103,36 @@ def test_another_patient_or_model_needs_overwrite_and_leaves_nothing_old(change,
     assert Path("out/.raunet_replaced").exists() == ("hidden" in copied)
 
 
+@pytest.mark.parametrize("kind", ["volume", "video"])
+def test_files_that_outlive_their_mask_and_receipt_are_not_left_beside_a_new_mask(kind):
+    def predict(**options):
+        if kind == "video":
+            return model(rank=2).segment_files("in/op.mp4", "out", **options)
+        return model().segment_files("in/ct.nii.gz", "out", **options)
+
+    def strip():
+        for pattern in (".*.raunet", "ct.nii.gz", "op/*.png", "op.*"):
+            for path in Path("out").glob(pattern):
+                path.unlink()
+
+    video(3)
+    options = ALL if kind == "volume" else {"probabilities": True}
+    for _ in range(2):  # The same files again are no strangers.
+        predict(**options)
+        strip()
+    Path("out/ct.guide.stl").write_text("mine")
+    before = shown()
+    scan(size=5)
+    video(2)
+    with pytest.raises(InputError, match=r"other than predict.*--overwrite"):
+        predict()
+    assert shown() == before
+    predict(overwrite=True)
+    assert shown().keys() & before.keys() == {"ct.guide.stl"}
+    (aside,) = Path("out/.raunet_replaced").iterdir()
+    assert shown(aside) | {"ct.guide.stl": b"mine"} == before
+
+
 def test_the_same_scan_and_model_may_be_moved_and_copied():
     model().segment_files("in", "out", **ALL)
     shutil.copytree("out", "copy", copy_function=shutil.copy)

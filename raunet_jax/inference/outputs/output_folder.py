@@ -189,14 +189,16 @@ class OutputFolder:
             for ending in masks
             if not (self._ledger and ending in new and same_mask(paths[ending], draft.path(ending)))
         ]
-        if differing and not self._overwrite:
-            old = self._ledger.wrote(path := paths[differing[0]])
-            raise _refusal(path, "is the result of another input or model" if old else _NOT_OURS)
         agreeing = set(masks) - set(differing)
+        # With no mask to vouch for them, only files that equal the new ones are known to belong.
+        strangers = differing if masks else [e for e in paths if not _holds(paths[e], new.get(e))]
+        if strangers and not self._overwrite:
+            old = self._ledger.wrote(path := paths[strangers[0]])
+            raise _refusal(path, "is the result of another input or model" if old else _NOT_OURS)
         for ending, path in paths.items():
             if ending in agreeing or self._ledger.wrote(path) or _holds(path, new.get(ending)):
                 earlier.ours.append(ending)
-            elif self._overwrite and (ending in new or differing):
+            elif self._overwrite and (ending in new or strangers):
                 earlier.others.append(ending)
             elif ending in new:
                 raise _refusal(path, _NOT_OURS)

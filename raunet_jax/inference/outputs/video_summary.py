@@ -70,7 +70,8 @@ def earlier_video_endings(base: epath.Path, beside_masks: Iterable[str]) -> list
     Args:
       beside_masks: the endings that a frame may have beside its mask's.
     """
-    present = [f"/{path.name}" for path in base.iterdir()] if base.is_dir() else []
-    masks = sorted(filter(FRAME_ENDING.fullmatch, present))
+    names = [path.name for path in base.iterdir()] if base.is_dir() else []
+    # A frame's other files may have outlived its mask.
+    masks = sorted(filter(FRAME_ENDING.fullmatch, {f"/{n.partition('.')[0]}.png" for n in names}))
     others = [mask.removesuffix(".png") + ending for ending in beside_masks for mask in masks]
     return [OVERLAY_ENDING, _TABLE_ENDING, *masks, *others]
