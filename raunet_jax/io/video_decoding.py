@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _IN_FLIGHT = 40
 """More packets than a decoder holds at once, in its threads and for reordering."""
 _LONGEST_TAIL = 2000
+_SKIPPING = ("hevc", "h264", "mpeg1video", "mpeg2video")
+"""Decoders that skip damaged frames in silence. In others a sound packet may show nothing new."""
 
 
 class Decoder:
@@ -28,6 +30,7 @@ class Decoder:
         self._file, self._name, self._survey = file, name, survey
         self._losses, self._count = list(survey.losses), 0
         self._damaged: dict[int, None] = {}
+        self._interlaced, self._from_key = False, True
 
     @property
     def loss(self) -> str:
@@ -55,9 +58,10 @@ class Decoder:
                 yield from map(self._counted, self._after(last, list(tail)))
             if not (self._survey.states_length or self.loss) and self._ends_badly(list(tail)):
                 self._losses.append("it ends in the middle of a frame")
-        # This decoder skips in silence the frames that refer to a damaged one.
-        if codec == "hevc" and self._count < self._survey.frames - 1:
-            self._losses.append(f"only {self._count} of {self._survey.frames} frames decode")
+        frames, spare = self._survey.frames, self._survey.spare
+        in_fields = codec == "h264" and (self._interlaced or abs(frames - 2 * self._count) <= 1)
+        if codec in _SKIPPING and self._from_key and not in_fields and self._count < frames - spare:
+            self._losses.append(f"only {self._count} of {frames} frames decode")
 
     def _decode(
         self, stream: "VideoStream", packet: "Packet | None", *, counts: bool = True
@@ -74,6 +78,9 @@ class Decoder:
     def _counted(self, picture: "VideoFrame") -> "VideoFrame":
         if picture.is_corrupt:
             self._damaged[self._count] = None
+        if not self._count:  # A stream that renews its picture in strips shows nothing at first.
+            self._from_key = picture.key_frame
+        self._interlaced |= picture.interlaced_frame
         self._count += 1
         return picture
 

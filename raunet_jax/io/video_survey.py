@@ -12,19 +12,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raunet_jax.core.errors import InputError
+from raunet_jax.io.video_inventory import missing
 
 if TYPE_CHECKING:
     from av.container import InputContainer
     from av.video.stream import VideoStream
 
 _LOSSES = re.compile(
-    "Packet corrupt|Packet mismatch|PES packet size mismatch|partial file|ended prematurely"
+    "Packet corrupt|Packet mismatch|PES packet size mismatch|: partial file|ended prematurely"
     "|EBML number|exceeds containing master|Invalid length|Unknown-sized element|CRC mismatch!"
+    "|ff asf skip 0 |packet_(obj|frag|replic)_size.* invalid|fragment position invalid"
 )
 """What FFmpeg's demuxers log when they skip data. Some report it in no other way."""
 _TRANSPORT_PACKETS = (188, 192, 204)
 _SLACK_SECONDS = 0.5
-_REORDERED = 3
+_MOST_REORDERED = 16
+_TIMED = ("mov", "matroska", "mpegts", "flv")
+"""The containers that store when each frame is shown."""
 _LONGEST_OGG_PAGE = 2**16
 _LOGGING = threading.Lock()
 
@@ -36,12 +40,14 @@ class Survey:
     Attributes:
       digest: a hash of the coded pictures.
       frames: how many should decode. It is too high if fields are coded apart.
+      spare: how many of those a whole file may fail to give.
       states_length: whether the file says how long it is, as broadcast streams do not.
       losses: signs that part of the recording is missing, in words.
     """
 
     digest: str
     frames: int
+    spare: int
     states_length: bool
     losses: tuple[str, ...]
 
@@ -63,55 +69,51 @@ def survey(file: Path, name: str) -> Survey:
     import av
 
     digest, end, losses = hashlib.sha256(), 0.0, []
+    packets = last = 0
     stamps: list[int | None] = []  # Of the frames from the first key frame on.
     with _log() as log, opened(file, name) as (container, video):
+        kind, size = container.format.name.partition(",")[0], file.stat().st_size
         try:
             for packet in container.demux():
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
                     end = max(end, (start + (packet.duration or 0)) * float(packet.time_base))
                 if packet.size and packet.stream_index == video.index:
                     digest.update(packet)
+                    packets, last = packets + 1, packet.dts or 0
                     if stamps or packet.is_keyframe:
                         stamps.append(None if packet.is_discard else start or 0)
         except av.FFmpegError as error:
             losses.append(f"it cannot be read beyond {end:.2f} s ({error.strerror})")
         shown = [stamp for stamp in stamps if stamp is not None and stamp >= (stamps[0] or 0)]
-        stated = _stated_seconds(container, video)
+        stated = _stated_seconds(container)
         # The last frame may not say how long it lasts.
         longest = np.diff(sorted(shown)).max() * float(video.time_base) if shown[1:] else stated
         short = end + longest < stated - min(_SLACK_SECONDS, stated / 5)
-        if short and not 0 < video.frames <= len(stamps):
+        if (lost := missing(file, container, video, packets, last)) is not None:
+            losses += [lost] if lost else []
+        elif short and not 0 < video.frames <= len(stamps):
             losses.append(f"it ends at {end:.2f} s of {stated:.2f} s")
-        elif container.format.name == "mpegts":
-            losses += _cut_transport_stream(file.stat().st_size, shown)
-        elif container.format.name == "ogg" and not _ends_with_last_page(file):
+        elif kind == "mpegts" and all(size % length for length in _TRANSPORT_PACKETS):
+            losses.append("it ends in the middle of a packet")
+        elif kind == "ogg" and not _ends_with_last_page(file):
             losses.append("its last page is missing")
         if said := [text for _, _, text in log if _LOSSES.search(text)]:
             losses.append(f'FFmpeg reports "{said[0].strip().rstrip(".")}"')
-    return Survey(digest.hexdigest(), len(shown), bool(stated), tuple(losses))
+    # A packet may hold just an end mark. And without times, there is no telling which frames
+    # lead up to the first key frame, and so cannot be decoded.
+    spare = 1 if kind in _TIMED else 1 + _MOST_REORDERED
+    return Survey(
+        digest.hexdigest(), len(shown), spare, bool(stated) or lost is not None, tuple(losses)
+    )
 
 
-def _stated_seconds(container: "InputContainer", video: "VideoStream") -> float:
+def _stated_seconds(container: "InputContainer") -> float:
     """The length that the file gives itself, or 0 if FFmpeg could only work one out."""
     import av
 
-    if container.format.name == "avi":  # FFmpeg scales the duration of a cut AVI to its size.
-        return float(video.frames * video.time_base)
-    if container.duration_estimation_method != "stream" or container.format.name == "ogg":
+    if container.duration_estimation_method != "stream" or container.format.name in ("avi", "ogg"):
         return 0
     return (container.duration or 0) / av.time_base
-
-
-def _cut_transport_stream(size: int, stamps: list[int]) -> list[str]:
-    if all(size % length for length in _TRANSPORT_PACKETS):
-        return ["it ends in the middle of a packet"]
-    # A frame is stored ahead of those that lead up to it, so a cut leaves a gap before the last.
-    steps = np.diff(sorted(stamps))
-    steady, final = steps[:-_REORDERED], steps[-_REORDERED:]
-    reordered = stamps != sorted(stamps)
-    if reordered and steady.size and steady.max() < 1.5 * steady.min() < final.max():
-        return ["its last frames are missing"]
-    return []
 
 
 def _ends_with_last_page(ogg: Path) -> bool:

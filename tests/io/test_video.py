@@ -1,6 +1,7 @@
 import contextlib
 import struct
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -148,6 +149,99 @@ def test_a_transport_stream_that_lacks_whole_packets(tmp_path, rest):
     times, loss = read(path)
     assert len(times) == decodable(path)
     assert loss
+
+
+def places(path):
+    with av.open(str(path)) as container:
+        return [packet.pos for packet in container.demux() if packet.size]
+
+
+@pytest.mark.parametrize("zeroed", [False, True], ids=["dropped", "zeroed"])
+@pytest.mark.parametrize(
+    ("ending", "codec"), [("wmv", "wmv2"), ("mxf", "mpeg2video"), ("avi", "ffvhuff")]
+)
+def test_frames_lost_in_the_middle_are_named(tmp_path, ending, codec, zeroed):
+    path = encode(tmp_path / f"a.{ending}", noise(), codec)
+    assert read(path) == ([number / 25 for number in range(30)], "")
+    starts, data = sorted(set(places(path))), path.read_bytes()
+    # The place of a frame in AVI is behind its header.
+    start, stop = (at - 8 * (ending == "avi") for at in starts[len(starts) // 2 :][:2])
+    path.write_bytes(data[:start] + bytes(stop - start) * zeroed + data[stop:])
+    times, loss = read(path)
+    assert len(times) == decodable(path) < 30
+    assert ("is missing" if ending == "wmv" else "only 29 of 30 frames") in loss
+
+
+def x264(path, steps, coding="bframes=3"):
+    """A frame at each of `steps`, in 25ths of a second."""
+    with av.open(str(path), "w") as container:
+        options = {"x264-params": f"{coding}:keyint=12:b-adapt=0:scenecut=0"}
+        stream = container.add_stream("libx264", 25, options=options)
+        stream.cctx.height, stream.cctx.width = 32, 48
+        for step, picture in zip(steps, noise(len(steps)), strict=True):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            frame.pts = step
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def copy(source, target, *, skip=0, early=0, hold=0):
+    """Leaves out `skip` packets, begins `early` seconds before 0, and holds the last frame."""
+    with av.open(str(source)) as old, av.open(target, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        stream.time_base = Fraction(1, 25)
+        packets = [packet for packet in old.demux() if packet.size][skip:]
+        shift = packets[0].pts + int(early / packets[0].time_base)
+        packets[-1].duration += int(hold / packets[-1].time_base)
+        for packet in packets:
+            packet.stream, packet.pts, packet.dts = stream, packet.pts - shift, packet.dts - shift
+            new.mux(packet)
+
+
+@pytest.mark.parametrize("ending", ["avi", "wmv", "ts"])
+def test_pauses_and_a_late_last_frame_are_no_loss(tmp_path, ending):
+    # Even steps up to the last ones are what a transport stream has if it is cut, too.
+    steps = [*range(10), *range(10 if ending == "ts" else 40, 58), 60, 65]
+    copy(x264(tmp_path / "a.ts", steps), str(path := tmp_path / f"b.{ending}"), hold=3)
+    times, loss = read(path)
+    assert (len(times), loss) == (len(steps), "")
+
+
+def test_an_avi_from_a_pipe_is_whole(tmp_path):
+    source, path = encode(tmp_path / "a.mp4", noise(), "mpeg4"), tmp_path / "b.avi"
+    with path.open("wb") as file:
+        copy(source, SimpleNamespace(name=path.name, write=file.write))
+    assert read(path) == ([number / 25 for number in range(30)], "")
+
+
+def test_frames_that_an_edit_list_hides_are_no_loss(tmp_path):
+    copy(encode(tmp_path / "a.mp4", noise()), str(tmp_path / "b.mp4"), early=Fraction(5, 25))
+    assert read(tmp_path / "b.mp4") == ([number / 25 for number in range(25)], "")
+
+
+@pytest.mark.parametrize("ending", ["ts", "avi", "mxf", "h264"])
+@pytest.mark.parametrize("coding", ["open-gop=1", "intra-refresh=1:bframes=0"])
+def test_a_clip_whose_first_frames_need_earlier_ones_is_whole(tmp_path, coding, ending):
+    source = x264(tmp_path / "a.ts", range(40), coding)
+    with av.open(str(source)) as container:
+        key = [n for n, packet in enumerate(container.demux()) if packet.is_keyframe][1]
+    copy(source, str(path := tmp_path / f"b.{ending}"), skip=key)
+    times, loss = read(path)
+    assert len(times) == decodable(path) < 40 - key
+    assert not loss
+
+
+def test_frames_that_the_decoder_passes_over_are_named(tmp_path):
+    path = encode(tmp_path / "a.mp4", noise())
+    with av.open(str(path)) as container:
+        packets = [(packet.pos, packet.size) for packet in container.demux()]
+    data = bytearray(path.read_bytes())
+    for at, _ in packets[15:18]:
+        data[at + 4] = 24  # A kind of unit that H.264 leaves unspecified.
+    path.write_bytes(data)
+    times, loss = read(path)
+    assert f"only {len(times)} of 30 frames decode" in loss
 
 
 def test_a_last_frame_without_a_duration_is_no_loss(tmp_path):
