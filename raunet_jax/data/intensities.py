@@ -8,11 +8,16 @@ from numpy.typing import ArrayLike
 
 from raunet_jax.core.settings import Settings
 
-_BELOW_AIR = -1100  # Hounsfield units
+AIR = -800
+"""Hounsfield units. A scan with values below it holds air."""
+
+_BELOW_AIR = -1100
 _PERCENTILES = np.arange(0.5, 100)
 _FACTORS = 2 ** (np.arange(-14, 15) / 4)
 _MUCH_BETTER = 1.3
 _UNRELATED = 0.2
+_LIKE = 0.9
+_SAME = 0.975
 
 
 def padding_of(values: np.ndarray) -> float | None:
@@ -80,11 +85,15 @@ class Histogram(Settings):
         if eight_bits or 0 < scan[-1] - scan[0] < (high - low) / 10:
             return found
         (as_it_is,) = self._likeness([scan])
+        scaled = self._likeness(scan / _FACTORS[:, None])
+        factor = _FACTORS[scaled.argmax()]
+        # Without air to go by, contrast in soft tissue can look like a factor.
+        if low < AIR and as_it_is < _LIKE and scaled.max() > _SAME and not 0.6 < factor < 1.6:
+            return f"{found}. It seems multiplied by about {factor:.2g}"
         if as_it_is * _MUCH_BETTER > 1:
             return None
         offsets = scan[90] - np.linspace(low, high, 200)
         moved = self._likeness(scan - offsets[:, None])
-        scaled = self._likeness(scan / _FACTORS[:, None])
         best = max(moved.max(), scaled.max())
         if best < _MUCH_BETTER * as_it_is and as_it_is > _UNRELATED:
             return None

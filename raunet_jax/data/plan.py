@@ -11,10 +11,9 @@ from raunet_jax.core.geometry import KINDS
 from raunet_jax.core.settings import Settings
 from raunet_jax.data.case import Modality
 from raunet_jax.data.fingerprint import Fingerprint
-from raunet_jax.data.intensities import Histogram, Levels
+from raunet_jax.data.intensities import AIR, Histogram, Levels
 from raunet_jax.io import MAX_VOXELS
 
-_AIR = -800  # Hounsfield units
 _DECLARED: dict[Modality, Scheme] = {"ct": "ct", "other": "case", "unscaled": "none"}
 _FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
     "imagenet": ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375)),
@@ -228,7 +227,7 @@ def _schemes(
         )
     if len(modalities) == channels:
         return given or [_DECLARED[modality] for modality in modalities]
-    return given or ["ct" if low < _AIR else "case" for low in darkest]
+    return given or ["ct" if low < AIR else "case" for low in darkest]
 
 
 def frame_windows(normalise: str) -> tuple[IntensityWindow, ...]:

@@ -142,6 +142,16 @@ def test_a_real_scan_and_its_crops_pass_unless_they_are_offset(real_data):
             check_fit(Scan(each.array + 200, each.geometry), plan)
 
 
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_real_scan_is_refused_if_it_is_multiplied(real_data, factor):
+    scan, labels = (io.read_image(real_data / f"abdomen_ct/{n}.nii.gz") for n in ("ct", "labels"))
+    kidney = np.uint8(labels.array[..., 0] == 2)
+    plan = make_plan([take_fingerprint(scan, kidney, CLASSES)], PreprocessSettings())
+    check_fit(Scan(scan.array.clip(-500, 500), scan.geometry), plan)
+    with pytest.raises(InputError, match=f"multiplied by about {factor}.*check_scale"):
+        check_fit(Scan(scan.array * factor, scan.geometry), plan)
+
+
 def test_padding_counts_in_no_statistic():
     labels = LABELS.copy()
     labels[:3, :3] = 1  # They reach out of the field of view.
