@@ -1,6 +1,7 @@
 """Telling a frame's JPEG copy from another picture of the same scene."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -32,12 +33,12 @@ def _frequencies(frame: np.ndarray) -> np.ndarray:
 def _error_after_rounding(original: np.ndarray, copy: np.ndarray) -> float:
     """The mean squared error over all blocks, with the steps that suit a sample of them best."""
 
-    def errors(blocks: np.ndarray | slice, steps: np.ndarray) -> np.ndarray:
+    def errors(blocks: np.ndarray | slice, steps: ArrayLike) -> np.ndarray:
         # An encoder rounds its input first, so a value near the middle may go either way.
-        exact, slack = original[blocks] / steps, np.minimum(0.8 / steps, 0.15)
+        exact, slack = np.divide(original[blocks], steps), np.minimum(np.divide(0.8, steps), 0.15)
         either = [np.rint(exact + shift) * steps - copy[blocks] for shift in (-slack, slack)]
         return np.square(either).min(0).mean(0)
 
     sample = np.random.default_rng(0).permutation(len(original))[:_SAMPLED_BLOCKS]
-    best = _STEPS[np.argmin([errors(sample, step) for step in _STEPS], axis=0)]
+    best = _STEPS[np.stack([errors(sample, step) for step in _STEPS]).argmin(0)]
     return float(errors(slice(None), best).mean())
