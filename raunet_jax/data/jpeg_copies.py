@@ -1,7 +1,6 @@
 """Telling a frame's JPEG copy from another picture of the same scene."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import fft
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -33,9 +32,9 @@ def _frequencies(frame: np.ndarray) -> np.ndarray:
 def _error_after_rounding(original: np.ndarray, copy: np.ndarray) -> float:
     """The mean squared error over all blocks, with the steps that suit a sample of them best."""
 
-    def errors(blocks: np.ndarray | slice, steps: ArrayLike) -> np.ndarray:
+    def errors(blocks: np.ndarray | slice, steps: np.ndarray | np.float32) -> np.ndarray:
         # An encoder rounds its input first, so a value near the middle may go either way.
-        exact, slack = np.divide(original[blocks], steps), np.minimum(np.divide(0.8, steps), 0.15)
+        exact, slack = original[blocks] / steps, np.minimum(0.8 / steps, 0.15)
         either = [np.rint(exact + shift) * steps - copy[blocks] for shift in (-slack, slack)]
         return np.square(either).min(0).mean(0)
 
