@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from etils import epath
+from PIL import Image
 
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.classes import IGNORE
@@ -99,6 +100,21 @@ def test_stored_classes_can_be_merged_or_dropped_but_not_divided(original, tmp_p
     assert dropped.train[0].read(dropped.classes)[1][::3, 0].tolist() == [0, 1, IGNORE, IGNORE]
     with pytest.raises(InputError, match="build the data set again"):
         load(tmp_path, classes={"background": 0, "a": [70, 160], "b": 71})
+
+
+def test_sixteen_bit_frames_are_stored_at_one_depth(draw, tmp_path):
+    for name, peak in (("a", 4000), ("b", 60000)):
+        draw(f"{name}_gt.png", [0, 9])
+        ramp = np.linspace(1, peak, 96).astype(np.uint16).reshape(12, 8)
+        Image.fromarray(ramp).save(tmp_path / f"{name}.png")
+    data = {"images": "{name}.png", "labels": "{name}_gt.png", "split": {"validation": []}}
+    data |= {"root": str(tmp_path), "classes": TWO}
+    with pytest.raises(InputError, match=r"12 bits in a, 16 bits in b.*data\.frame_bits"):
+        build_tfds(find_dataset(DataSettings(**data)), "mine", tmp_path / "out")
+    build_tfds(find_dataset(DataSettings(**data, frame_bits=16)), "mine", tmp_path / "out")
+    stored = load(tmp_path / "out", split={"validation": []})
+    peaks = [case.read(stored.classes)[0].array.max() for case in stored.train]
+    np.testing.assert_allclose(peaks, [4000 / 257, 60000 / 257], atol=1)
 
 
 def test_a_failed_build_leaves_nothing_and_a_finished_one_is_kept(original, tmp_path):

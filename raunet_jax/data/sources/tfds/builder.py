@@ -11,6 +11,7 @@ from etils import epath
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.sources.tfds.metadata import AFFINE, INFO_FILE, METADATA_FILE, Metadata
 from raunet_jax.io.paths import is_remote, user_path
@@ -97,17 +98,27 @@ def _add_cases(
 ) -> list[str]:
     """Writes the cases, and returns the faults of those that could not be read."""
     problems = []
+    first: dict[int, str] = {}
     for split, cases in splits.items():
         for case in cases:
             try:
-                writer.add_examples({split: [_example(case, classes, rank)]})
+                scan, labels = case.read(classes)
+                writer.add_examples({split: [_example(case, scan, labels, rank)]})
             except InputError as error:
                 problems.append(str(error))
+                continue
+            for depth in scan.depths if scan.array.any() else ():
+                first.setdefault(depth, case.name)
+    if len(first) > 1:
+        seen = ", ".join(f"{depth} bits in {name}" for depth, name in first.items())
+        problems.append(
+            f"The 16-bit pictures seem to differ in depth: {seen}. "
+            "Set data.frame_bits to the camera's depth."
+        )
     return problems
 
 
-def _example(case: Case, classes: ClassTable, rank: int) -> dict[str, Any]:
-    scan, labels = case.read(classes)
+def _example(case: Case, scan: Scan, labels: np.ndarray, rank: int) -> dict[str, Any]:
     if labels.ndim != rank:
         raise InputError(f"{case.name}: frames and volumes cannot be mixed in one data set.")
     example = {"image": scan.array, "mask": labels, "name": case.name, "group": case.group}

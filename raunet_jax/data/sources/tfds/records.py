@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from raunet_jax import io
+from raunet_jax.core.classes import FrameBits
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.sources.tfds.metadata import AFFINE
@@ -37,7 +38,7 @@ class Records:
     def __getitem__(self, index: SupportsIndex) -> tuple[Scan, io.LabelValues]:
         return self.read(index)
 
-    def read(self, index: SupportsIndex, bits: int | None = None) -> tuple[Scan, io.LabelValues]:
+    def read(self, index: SupportsIndex, bits: FrameBits = None) -> tuple[Scan, io.LabelValues]:
         """One record. `bits` is `data.frame_bits`."""
         if not 0 <= int(index) < len(self):
             raise IndexError(index)
