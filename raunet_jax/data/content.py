@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from raunet_jax.core.geometry import Geometry, Scan, slice_shape
+from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.ops.resample import slabs_of
 
 
@@ -28,6 +29,16 @@ def image_hash(scan: Scan) -> str:
 def labels_hash(labels: np.ndarray, geometry: Geometry) -> str | None:
     """`image_hash` of class numbers. A map of one class could be any case's, and so has none."""
     return image_hash(Scan(labels[..., None], geometry)) if labels.min() < labels.max() else None
+
+
+def is_simple_shape(labels: np.ndarray) -> bool:
+    """Whether a mask is as simple as a box or a small disc, which two cases can share by chance.
+
+    >>> is_simple_shape(np.pad(np.ones((30, 30)), 5)), is_simple_shape(np.tri(30))
+    (True, False)
+    """
+    inside = np.ascontiguousarray(labels[bounding_box(labels)])
+    return not inside.size or len(set(map(bytes, inside.reshape(-1, inside.shape[-1])))) < 12
 
 
 def case_checksum(scan: Scan, labels: np.ndarray) -> int:

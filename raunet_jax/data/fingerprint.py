@@ -18,6 +18,7 @@ from raunet_jax.data.content import (
     case_checksum,
     frame_sketch,
     image_hash,
+    is_simple_shape,
     labels_hash,
     oriented_crcs,
 )
@@ -42,6 +43,7 @@ class Fingerprint(BaseModel):
       checksum: of the grid, the pixels and the labels, whatever files they came from.
       image_hash: of the pixels alone; see `content.image_hash`.
       labels_hash: of the class numbers alone, unless they are all the same.
+      simple: `is_simple_shape` of the labels.
       oriented: `oriented_crcs`.
       sketch: of a frame, `frame_sketch`.
       depths: `Scan.depths`.
@@ -58,6 +60,7 @@ class Fingerprint(BaseModel):
     checksum: int
     image_hash: str
     labels_hash: str | None
+    simple: bool
     oriented: tuple[int, int]
     sketch: str
     depths: tuple[int, ...]
@@ -158,6 +161,7 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         checksum=case_checksum(scan, labels),
         image_hash=image_hash(scan),
         labels_hash=labels_hash(labels, scan.geometry),
+        simple=is_simple_shape(labels),
         oriented=oriented_crcs(scan, labels),
         sketch=frame_sketch(image) if grid.is_frame else "",
         depths=scan.depths,

@@ -12,12 +12,14 @@ from raunet_jax.evaluation.scores import Scores, Seen, is_training, score
 
 
 class Clues(NamedTuple):
-    """A case's patient or video, `labels_hash`, `image_hash` and `case_checksum`, if known."""
+    """A case's patient or video, `labels_hash`, `image_hash` and `case_checksum`, if known;
+    and whether its labels are a simple shape."""
 
     group: str
     labels: str | None = None
     image: str | None = None
     checksum: int | None = None
+    simple: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class KnownCases:
         """What each case was to the model, or None if it is new.
 
         Labels outlast a change of pixels, but prove nothing if several groups have the same.
+        Nor does a simple shape on an image that the model does not know.
         """
         holders = Counter(labels for labels, _ in {(c.labels, c.group) for c in cases.values()})
 
@@ -45,7 +48,7 @@ class KnownCases:
             sides = self.images.get(case.image), self.checksums.get(case.checksum)
             if any(sides):
                 return "training" if "training" in sides else "validation"
-            if case.labels and self.labels is not None:
+            if case.labels and self.labels is not None and not (case.image and case.simple):
                 side = self.labels.get(case.labels)
                 if not side or (side != "unknown" and holders[case.labels] == 1):
                     return side

@@ -12,7 +12,7 @@ from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import Geometry, Scan
-from raunet_jax.data.content import case_checksum, image_hash, labels_hash
+from raunet_jax.data.content import case_checksum, image_hash, is_simple_shape, labels_hash
 from raunet_jax.data.discovery.pair_predictions import Pair
 from raunet_jax.data.label_formats.legends import MaskSurvey, check_legends, count_values
 from raunet_jax.data.label_formats.mask_file import MaskFile
@@ -57,7 +57,7 @@ def measure_files(
         if known is None:
             return found
         if known.labels is not None and truth.min() < truth.max(where=truth != IGNORE, initial=0):
-            found = found._replace(labels=labels_hash(truth, grid))
+            found = found._replace(labels=labels_hash(truth, grid), simple=is_simple_shape(truth))
         if pair.name in images.paths:
             with contextlib.suppress(InputError):  # The masks can be scored without it.
                 scan = images.read(pair.name, classes)

@@ -40,8 +40,12 @@ def normalise(
     return jax.nn.relu(y) if relu else y
 
 
-def _correlate(x: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
+def _correlate(
+    x: jax.Array, kernel: jax.Array, stride: Any, edges: Any, **options: Any
+) -> jax.Array:
     spatial = "DHW"[5 - x.ndim :]
     layout = f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
     with arithmetic_in(x.dtype):
-        return lax.conv_general_dilated(x, *arguments, dimension_numbers=layout, **options)
+        return lax.conv_general_dilated(
+            x, kernel, stride, edges, dimension_numbers=layout, **options
+        )

@@ -59,7 +59,9 @@ class Parent:
         """
         cases = dataset.train + dataset.validation + dataset.test
         clues = {
-            case.name: Clues(case.group, each.labels_hash, each.image_hash, each.checksum)
+            case.name: Clues(
+                case.group, each.labels_hash, each.image_hash, each.checksum, each.simple
+            )
             for case in cases
             if not (each := fingerprints[case.name]).blank
         }

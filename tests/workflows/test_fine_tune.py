@@ -41,7 +41,7 @@ def write_cases(numbers, *, root="data", scan=0, spacing=2, organ=150, own_masks
         rng, labels = np.random.default_rng([number, scan]), np.zeros((8, 8, 8, 1), np.uint8)
         labels[3:6, 3:6, 3:6] = 1
         if own_masks:
-            labels[3:6, 3:6, 6:] = np.random.default_rng(number).integers(2, size=(3, 3, 2, 1))
+            labels[2:, 2:, 3:] = np.random.default_rng(number).integers(2, size=(6, 6, 5, 1))
         image = rng.normal(40, 20, labels.shape) + (organ - 40.0) * labels
         image[:2] -= 1040
         grid = Geometry((8, 8, 8), np.diag([spacing] * 3 + [1.0]))
@@ -109,6 +109,15 @@ def test_a_case_whose_pixels_changed_is_known_by_a_mask_of_its_own():
     write_cases([0], root="twin", scan=1, own_masks=True)
     shutil.move("twin/p000", "again/anna")
     begin("child", *child, "data.split.validation=anna")  # Two of the new groups have this mask.
+
+
+def test_a_box_that_one_old_and_one_new_case_share_by_chance_proves_nothing():
+    write_cases([0])
+    write_cases([1, 2], own_masks=True)
+    begin("parent", "data.split.validation=p002")
+    write_cases([3], root="other")
+    write_cases([4], root="other", own_masks=True)
+    begin("child", "train.init_from=parent", "data.root=other", "data.split.validation=p003")
 
 
 def test_a_mask_that_the_parents_cases_share_and_a_blank_image_prove_nothing():
