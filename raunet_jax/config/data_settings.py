@@ -149,7 +149,7 @@ class DataSettings(Settings):
     """For masks that lack their picture's EXIF turn: `upright` if they were drawn on the picture as
     viewers show it, or `stored` if on its pixels as stored. Unset: such masks are refused."""
     frame_bits: int | None = Field(default=None, ge=8, le=16)
-    """How many bits of 16-bit pictures are in use. Unset: judged from each picture's values."""
+    """How many bits of 16-bit pictures are in use. Unset: judged from the training pictures."""
     split: SplitSettings = SplitSettings()
     """Which cases are kept out of training."""
     cache: str | None = None
