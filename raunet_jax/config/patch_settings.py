@@ -25,7 +25,9 @@ class AugmentSettings(Settings):
     standard deviations."""
 
     rotation: Annotated[float, Field(ge=0, le=180)] = 30
-    """Degrees, about a random axis."""
+    """Degrees, about `rotation_axis`."""
+    rotation_axis: Literal[0, 1, 2] | None = None
+    """The axis that a volume is turned about, as suits thick slices. Unset: a random one."""
     zoom: Annotated[float, Field(ge=0, le=1)] = 0.25
     """Scales by a factor between `1 / (1 + zoom)` and `1 + zoom`."""
     shift: Annotated[float, Field(ge=0, le=0.5)] = 0

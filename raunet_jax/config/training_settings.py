@@ -11,8 +11,12 @@ Precision = Literal["float32", "bfloat16"]
 
 
 class OptimiserSettings(Settings):
-    """Adam and its learning rate."""
+    """The optimiser and its learning rate."""
 
+    name: Literal["adam", "muon"] = "adam"
+    """`muon` orthogonalises the updates of the hidden kernels, and leaves the rest to Adam."""
+    muon_factor: PositiveFloat = 5
+    """For `muon`, the hidden kernels' rate over `learning_rate`."""
     learning_rate: PositiveFloat = 1e-3
     """The rate at its peak."""
     scale_with_batch: bool = False
@@ -30,7 +34,7 @@ class OptimiserSettings(Settings):
     decay_epochs: PositiveFloat = 30
     """For `step`, the epochs between drops."""
     weight_decay: NonNegativeFloat = 0
-    """AdamW's decay of convolution kernels."""
+    """Decays the convolution kernels, apart from their gradients, as AdamW does."""
     clip_norm: PositiveFloat | None = None
     """Scales a gradient down to this global norm if it exceeds it."""
     average: Annotated[float, Field(gt=0, lt=1)] | None = None

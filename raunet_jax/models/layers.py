@@ -116,10 +116,11 @@ class ConvBlock(nn.Module):
     relu: bool = True
     initial_scale: float = 1
     axis_name: str | None = None
+    padding: PerAxis | None = None
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        shape = self.features, self.kernel_size, self.stride
+        shape = self.features, self.kernel_size, self.stride, self.padding
         x = Conv(*shape, transposed=self.transposed, use_bias=self.use_bias, name="conv")(x)
         norm = BatchNorm(self.axis_name, self.initial_scale, self.relu, name="norm")
         return materialise(norm(x, train))

@@ -6,11 +6,11 @@ The networks themselves are imported only to be built, so that reading a config 
 import typing
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from raunet_jax import models
 from raunet_jax.core.errors import InputError, not_handed_over
-from raunet_jax.core.settings import Settings
+from raunet_jax.core.settings import Settings, Shape
 from raunet_jax.models.encoders import ENCODERS, encoder_class
 
 if TYPE_CHECKING:
@@ -44,6 +44,11 @@ class NetworkSettings(Settings):
     def input_scale(self) -> Literal["imagenet", "centred"]:
         """How its frames are scaled, unless the config says otherwise."""
         return "imagenet"
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The settings that have a number for each axis of the data, by their names."""
+        return {}
 
     def fetch_weights(self) -> None:
         """Downloads and checks any pretrained weights, so that training can run offline."""
@@ -176,6 +181,46 @@ class UNetSettings(_Scales):
         return models.UNet(outputs, **self.model_dump(exclude={"name"}))
 
 
+class LeanUNetSettings(NetworkSettings):
+    """The lean U-Net, for volumes or frames. It is the network that the planner shapes."""
+
+    name: Literal["lean_unet"]
+    """Chooses this network."""
+    widths: Widths = (32, 64, 96)
+    """The channels of each scale, finest first."""
+    strides: tuple[PositiveInt | Shape, ...] | None = None
+    """For each scale, how much smaller it is than the one before: one number, or one for each
+    axis. The first is the stem's. Unset: 2."""
+    kernels: tuple[PositiveInt | Shape, ...] | None = None
+    """For each scale, its odd kernel size: one number, or one for each axis. Unset: 3."""
+    blocks: tuple[NonNegativeInt, ...] | None = None
+    """For each scale, the residual blocks of the encoder. Unset: 1."""
+
+    @model_validator(mode="after")
+    def _one_for_each_scale(self) -> Self:
+        for key in ("strides", "kernels", "blocks"):
+            if (given := getattr(self, key)) is not None and len(given) != len(self.widths):
+                raise ValueError(
+                    f"{key} has {len(given)} entries, but widths has {len(self.widths)} scales"
+                )
+        for size in self.kernels or ():
+            if any(n % 2 == 0 for n in (size if isinstance(size, tuple) else [size])):
+                raise ValueError(f"kernels must be odd, but one is {size}")
+        return self
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {
+            f"model.{key}[{scale}]": each
+            for key in ("strides", "kernels")
+            for scale, each in enumerate(getattr(self, key) or ())
+            if isinstance(each, tuple)
+        }
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.LeanUNet(outputs, **self.model_dump(exclude={"name"}))
+
+
 class OwnSettings(NetworkSettings):
     """A network of your own, which is handed over from Python."""
 
@@ -186,7 +231,14 @@ class OwnSettings(NetworkSettings):
         raise not_handed_over("model", "network")
 
 
-ModelSettings = RAUNetSettings | ResUNetSettings | UNetSettings | TernausNetSettings | OwnSettings
+ModelSettings = (
+    RAUNetSettings
+    | ResUNetSettings
+    | UNetSettings
+    | LeanUNetSettings
+    | TernausNetSettings
+    | OwnSettings
+)
 MODELS: dict[str, type[NetworkSettings]] = {
     typing.get_args(each.model_fields["name"].annotation)[0]: each
     for each in typing.get_args(ModelSettings)

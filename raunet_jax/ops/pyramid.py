@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 
-def pad_to_multiple(x: jax.Array, multiple: int) -> jax.Array:
-    """Pads the end of each spatial axis with zeros."""
-    return jnp.pad(x, [(0, 0), *[(0, -n % multiple) for n in x.shape[1:-1]], (0, 0)])
+def pad_to_multiple(x: jax.Array, multiple: int | Sequence[int]) -> jax.Array:
+    """Pads the end of each spatial axis with zeros. Each axis may have its own multiple."""
+    spare = np.negative(x.shape[1:-1]) % multiple
+    return jnp.pad(x, [(0, 0), *[(0, n) for n in spare.tolist()], (0, 0)])
 
 
 def crop(x: jax.Array, shape: Sequence[int]) -> jax.Array:

@@ -135,7 +135,7 @@ def _unit_problems(plan: Plan, fingerprints: Mapping[str, Fingerprint]) -> list[
 def _rank_problems(config: Config, plan: Plan) -> list[str]:
     """The settings that do not suit the kind of data that the plan is for."""
     shapes = {"patches.size": config.patches.size, "predict.window": config.predict.window}
-    problems = plan.rank_problems(shapes)
+    problems = plan.rank_problems(shapes | config.model.shapes)
     if max(config.augment.mirror, default=0) >= plan.rank:
         problems.append("augment.mirror names axis 2, but frames have the axes 0 and 1.")
     if plan.rank not in config.model.ranks:
