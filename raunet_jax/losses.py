@@ -8,7 +8,8 @@ A label that is no class raises `ValueError`, or under `jit` gives NaN. They sha
 - `ignore_label`: pixels with this label count for nothing.
 - `axis_name`: under `pmap` or `shard_map`, the axis that splits the batch. Every device then
   returns the loss of the global batch.
-- `encoding`: how logits stand for labels. By default it is a softmax over the classes.
+- `encoding`: how logits stand for labels. By default it is a softmax over the classes. With
+  `Sigmoids`, each region counts as a foreground class.
 """
 
 from typing import Literal, NamedTuple
@@ -164,7 +165,7 @@ def tversky(
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.weights, axis_name)
     index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
-    return _mean_of_present(1 - index, actual, background)
+    return _mean_of_present(1 - index, actual, background and encoding.outputs_are_classes)
 
 
 def dice(
@@ -230,6 +231,7 @@ def cel_dice(
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
     epsilon = 1e-15 if form == "release" else 1e-6
     each = jnp.log(2 * overlap + epsilon) - jnp.log(predicted + actual + epsilon)
+    background = background and encoding.outputs_are_classes
     log_dice = each.sum() if form == "release" else _mean_of_present(each, actual, background)
     log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
     return (1 - alpha) * _weighted_mean(-log_p, pixels.weights, axis_name) - alpha * log_dice

@@ -141,6 +141,10 @@ class DataSettings(Settings):
     """Each class's name and its label values. Unset: those that the data set declares."""
     background: str | None = "background"
     """Which of `classes` is the background; `null` if none is."""
+    regions: dict[str, Annotated[Names, Field(min_length=1)]] | None = None
+    """Unions of classes to learn in their place, each with a sigmoid. List the largest first, as in
+    `{organ: [kidney, tumour], tumour: [tumour]}`. Unset: those that the data set declares, unless
+    `classes` is set. `{}` is none."""
     ignore: Annotated[tuple[Value, ...], BeforeValidator(_listed)] = ()
     """Label values that count in no loss or score."""
     segment_order: tuple[str, ...] = ()

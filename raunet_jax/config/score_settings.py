@@ -1,6 +1,6 @@
 """The `scores` section of a config."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat
 
@@ -13,10 +13,11 @@ class ScoreSettings(Settings):
     """How masks are scored, in validation and by `evaluate`."""
 
     regions: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(default={})
-    """Unions of classes to score too, as in `{masses: [tumour, cyst]}`."""
+    """Unions of classes to score too, as in `{masses: [tumour, cyst]}`. Those of `data.regions` are
+    always scored."""
     mean_of: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
-    """The classes and regions whose mean is reported, and picks the best checkpoint. Unset: all
-    classes but the background, and no region."""
+    """The classes and regions whose mean is reported, and picks the best checkpoint. Unset: those
+    of `data.regions`, or else all classes but the background."""
     tolerance: PositiveFloat = 2
     """Of surface Dice: millimetres, or pixels for frames."""
     tolerances: dict[str, PositiveFloat] = Field(default={})
@@ -27,8 +28,19 @@ class ScoreSettings(Settings):
     """Also gives the figure of RAUNet's release, which drops every pixel that is background in
     the truth or in the prediction. It is no measure of segmentation."""
 
+    def with_regions_of(self, classes: ClassTable) -> Self:
+        """These settings, scoring the regions that the model learns too."""
+        if not classes.regions:
+            return self
+        learnt = {k: own for k, own in classes.region_members.items() if k not in classes.names}
+        changes = {"regions": learnt | self.regions, "mean_of": self.mean_of or classes.outputs}
+        return self.model_copy(update=changes)
+
     def structures(self, classes: ClassTable) -> dict[str, list[int]]:
         """The class numbers of all that is scored: each foreground class, then each region."""
+        return self.with_regions_of(classes)._structures(classes)
+
+    def _structures(self, classes: ClassTable) -> dict[str, list[int]]:
         names, known = classes.names, ", ".join(classes.names)
         members = {member for region in self.regions.values() for member in region}
         scored = [*(names[c] for c in classes.foreground), *self.regions]

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from raunet_jax.core.regions import Region
+
 IGNORE = 255
 """The class number of padding and of ignored pixels, which count in no loss or score."""
 
@@ -43,7 +45,7 @@ def grey_level(value: LabelValue) -> int | None:
 
 @dataclass(frozen=True)
 class ClassTable:
-    """Classes in the order of the network's outputs, and what else a task's files do not say.
+    """Classes in the order of their numbers, and what else a task's files do not say.
 
     Attributes:
       names: one name per class.
@@ -53,6 +55,7 @@ class ClassTable:
       segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
       masks_drawn_on: for masks whose EXIF turn is not their picture's.
       frame_bits: `data.frame_bits`, or else the depth of the training pictures.
+      regions: if there are any, the network has an output for each, and not for each class.
     """
 
     names: tuple[str, ...]
@@ -62,6 +65,7 @@ class ClassTable:
     segment_order: tuple[str, ...] = ()
     masks_drawn_on: DrawnOn | None = field(default=None, compare=False)
     frame_bits: FrameBits = field(default=None, compare=False)
+    regions: tuple[Region, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -70,3 +74,13 @@ class ClassTable:
     def foreground(self) -> range:
         """The numbers of the classes that are scored."""
         return range(int(self.background), len(self))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the network's outputs: those of the regions, or else of the classes."""
+        return tuple(region.name for region in self.regions) or self.names
+
+    @property
+    def region_members(self) -> dict[str, tuple[str, ...]]:
+        """The regions as `data.regions` would give them."""
+        return {each.name: tuple(self.names[c] for c in each.classes) for each in self.regions}

@@ -3,6 +3,7 @@
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError
+from raunet_jax.core.regions import Region, make_regions
 from raunet_jax.core.text import quoted, some
 
 
@@ -31,7 +32,23 @@ def class_table(settings: DataSettings, declared: ClassTable | None) -> ClassTab
         segment_order=settings.segment_order or declared.segment_order,
         masks_drawn_on=settings.masks_drawn_on,
         frame_bits=settings.frame_bits,
+        regions=_regions(settings, declared, names, background),
     )
+
+
+def _regions(
+    settings: DataSettings, declared: ClassTable, names: list[str], background: str | None
+) -> tuple[Region, ...]:
+    members = settings.regions
+    if members is None:
+        members = {} if settings.classes else declared.region_members
+    if members and background is None:
+        raise InputError("data.regions need a class for what is in none. Set data.background.")
+    try:
+        return make_regions(members, names)
+    except InputError as error:
+        origin = "data.regions" if settings.regions else "data.regions, as the data declares them"
+        raise InputError(f"{origin}: {error}") from error
 
 
 def _background(settings: DataSettings, declared: ClassTable, names: list[str]) -> str | None:

@@ -145,7 +145,8 @@ def _ask_for_classes(listing: Listing[StoredCase], settings: DataSettings) -> st
     return "\n".join(
         [
             "data.classes is not set, and the data does not name one class for each label value "
-            "(overlapping regions, as nnU-Net allows, do not). "
+            "(nnU-Net's regions do so only if they are listed largest first, and "
+            "regions_class_order gives each a different one of its own values). "
             f"The labels of {min(_SURVEYED, len(listing.cases))} cases hold {found}. "
             "Paste these lines under `data:` and name the classes:",
             *classes_yaml(value for value in counts if value not in settings.ignore),

@@ -75,7 +75,7 @@ def measure_files(
                 return (
                     f"{pair.prediction}: holds an ignored label value where the truth has a class."
                 )
-            probabilities = io.read_class_probabilities(pair.prediction, grid, len(classes))
+            probabilities = io.read_class_probabilities(pair.prediction, grid, len(classes.outputs))
             arrays = truth, predicted, probabilities
             measures = measure(*arrays, grid.spacing, pair.group, classes, settings)
             return measures, clues(pair, truth, grid)

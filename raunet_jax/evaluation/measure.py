@@ -56,7 +56,7 @@ def measure(
     """Compares two maps of class numbers. Surfaces are measured only if there is a `spacing`.
 
     Args:
-      probabilities: uint8 `[*shape, classes]`, or each class's `[*shape]` in turn.
+      probabilities: uint8 `[*shape, outputs]`, or each output's `[*shape]` in turn.
     """
     structures = settings.structures(classes)
     # Outside this box both maps are class 0, which matters only if a structure holds it.
@@ -87,6 +87,8 @@ def measure(
         probabilities = iter(np.moveaxis(probabilities, -1, 0))
     if probabilities is not None:
         result.curves = {}
+        if classes.regions:
+            probabilities = _class_probabilities(list(probabilities), classes)
         for name, total in _structure_probabilities(probabilities, structures):
             if total.max() >= 255 * metrics.THRESHOLDS[0]:
                 total = total * (truth != IGNORE) if ignores else total
@@ -128,6 +130,17 @@ def measure_cases(
 
 def _among(labels: np.ndarray, numbers: Sequence[int]) -> np.ndarray:
     return functools.reduce(np.logical_or, (labels == number for number in numbers))
+
+
+def _class_probabilities(maps: Sequence[np.ndarray], classes: ClassTable) -> Iterator[np.ndarray]:
+    """From the regions' maps. Each class gets what its region has beyond all later ones, so the
+    classes of nested regions add up to a map that is above one half just where the mask is."""
+    covered, own = np.zeros_like(maps[0]), {}
+    for region, each in zip(classes.regions[::-1], maps[::-1], strict=True):
+        own[region.classes[0]] = np.maximum(each, covered) - covered
+        covered = np.maximum(each, covered)
+    own[0] = 255 - covered
+    return (own.get(number, np.zeros_like(covered)) for number in range(len(classes)))
 
 
 def _structure_probabilities(

@@ -159,6 +159,7 @@ def is_training(seen: Seen | None) -> bool:
 
 def score(measures: Mapping[str, Measures], classes: ClassTable, settings: ScoreSettings) -> Scores:
     """Summarises the measures of the named cases. A frame that is its own group has no video."""
+    settings = settings.with_regions_of(classes)
     cases, structures = list(measures.values()), settings.structures(classes)
     groups, full = {name: case.group for name, case in measures.items()}, bool(cases[0].diagonal)
     no_intervals = why_no_intervals(groups, cases[0].rank)

@@ -20,11 +20,14 @@ def probabilities_ending(geometry: Geometry) -> str:
 
 
 def write_probabilities(
-    path: epath.PathLike, probabilities: np.ndarray, geometry: Geometry
+    path: epath.PathLike, probabilities: np.ndarray, geometry: Geometry, *, regions: bool = False
 ) -> None:
     """Writes uint8 `[*shape, classes]` so that readers get 0 to 1.
 
     A volume becomes a 4D NIfTI file with a slope; a frame, float16 `probabilities` in an `.npz`.
+
+    Args:
+      regions: whether the maps are those of regions, so that none is the background's.
     """
     check_target(path, probabilities.shape[:-1], geometry, ".npz")
     with local_output(path) as file:
@@ -32,8 +35,8 @@ def write_probabilities(
             levels = (np.arange(256) / 255).astype(np.float16)
             np.savez_compressed(file, probabilities=levels[probabilities])
         else:
-            first_class = 255 * np.eye(probabilities.shape[-1])[0]
-            write_nifti(file, *fit_for_nifti(probabilities, geometry, first_class), slope=1 / 255)
+            outside = (0 if regions else 255) * np.eye(probabilities.shape[-1])[0]
+            write_nifti(file, *fit_for_nifti(probabilities, geometry, outside), slope=1 / 255)
 
 
 def read_class_probabilities(
@@ -51,8 +54,8 @@ def _maps(path: epath.Path, geometry: Geometry, classes: int) -> Iterator[np.nda
     def check(shape: tuple[int, ...], dtype: np.dtype) -> None:
         if shape != (*geometry.shape, classes) or dtype != np.uint8:
             raise InputError(
-                f"{path}: is not what predict writes for this mask and {classes} classes. Give "
-                "the --model that made it, or move it away."
+                f"{path}: is not what predict writes for this mask and {classes} classes or "
+                "regions. Give the --model that made it, or move it away."
             )
 
     with decoding(str(path)), local_input(path) as file:

@@ -5,6 +5,7 @@ import re
 
 import jax
 
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation.display import TITLES, interval_note, mean_note, shown, summary_rows
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.runs.run_record import RunRecord
@@ -21,8 +22,6 @@ This is research software, not a medical device. It has been checked on no data 
 
 ## Classes
 
-| output | class | label values |
-|---|---|---|
 {classes}
 
 ## Scores
@@ -63,12 +62,8 @@ def model_card(
     record: RunRecord, step: int, scores: Scores | None, shape: tuple[int, ...], unfinished: bool
 ) -> str:
     """The card of the weights after `step`, whose StableHLO takes windows of `shape`."""
-    frames, table = record.plan.rank == 2, record.classes
+    frames = record.plan.rank == 2
     synthetic = "synthetic " if record.config.data.phantoms else ""
-    rows = [
-        f"| {number} | {_as_text(name)} | {_as_text(', '.join(map(str, values)))} |"
-        for number, (name, values) in enumerate(zip(table.names, table.values, strict=True))
-    ]
     return _CARD.format(
         version=record.versions.get("raunet-jax", ""),
         config=record.config,
@@ -79,7 +74,7 @@ def model_card(
         validated=len(record.split["validation"]),
         kind=f"{synthetic}{record.plan.kind}s",
         plan=record.plan,
-        classes="\n".join(rows),
+        classes=_outputs(record.classes),
         scores=_scores(scores) if scores else "These weights were not validated.",
         recipe=_recipe(record),
         program=PROGRAM_FILE,
@@ -87,6 +82,20 @@ def model_card(
         axes=f"batch, {'height, width' if frames else 'R, A, S'} and channels",
         shape=shape,
     )
+
+
+def _outputs(table: ClassTable) -> str:
+    """A table of what each of the network's outputs stands for."""
+    kind, values, note = "class", table.values, ""
+    if table.regions:
+        kind = "region"
+        values = tuple(tuple(v for c in r.classes for v in table.values[c]) for r in table.regions)
+        note = "Each output is a sigmoid. A mask has the first value of the last one above 0.5.\n\n"
+    rows = [
+        f"| {number} | {_as_text(name)} | {_as_text(', '.join(map(str, own)))} |"
+        for number, (name, own) in enumerate(zip(table.outputs, values, strict=True))
+    ]
+    return "\n".join([f"{note}| output | {kind} | label values |", "|---|---|---|", *rows])
 
 
 def _recipe(record: RunRecord) -> str:

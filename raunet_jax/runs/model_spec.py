@@ -18,7 +18,7 @@ from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.config.training_settings import Precision, TrainSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.label_encoding import SOFTMAX, LabelEncoding
+from raunet_jax.core.label_encoding import LabelEncoding, encoding_of
 from raunet_jax.core.pytrees import Variables
 from raunet_jax.core.settings import Settings
 from raunet_jax.data.plan import Plan
@@ -66,13 +66,13 @@ class ModelSpec(Lineage):
             precision=config.train.precision,
             predict=config.predict,
             patterns=config.data.patterns,
-            scores=config.scores,
+            scores=config.scores.with_regions_of(classes),
         )
 
     @property
     def encoding(self) -> LabelEncoding:
         """What the network's outputs mean, in training and in prediction."""
-        return SOFTMAX
+        return encoding_of(self.classes)
 
     @property
     def window(self) -> tuple[int, ...]:

@@ -20,7 +20,8 @@ from raunet_jax.data.discovery.propose_split import split_yaml
 from raunet_jax.data.flips import Position, class_positions, swapped_classes
 from raunet_jax.data.label_formats.legends import classes_yaml
 from raunet_jax.data.names.split_names import are_splits, names_a_split
-from raunet_jax.data.sources.decathlon import DESCRIPTION, list_decathlon
+from raunet_jax.data.sources.dataset_json import DESCRIPTION
+from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import children, existing, walk
 from raunet_jax.data.sources.known_ids import with_known_ids
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
@@ -141,6 +142,10 @@ def _classes(listing: Listing[FileCase], rank: int) -> tuple[list[str], int]:
         lines = [f"  classes:  # from {DESCRIPTION}"]
         for name, own in zip(declared.names, declared.values, strict=True):
             lines.append(f"    {quoted(name)}: {quoted(own if len(own) > 1 else own[0])}")
+        if declared.regions:
+            lines.append("  regions:  # Each has a sigmoid output, and is painted over the last.")
+        for name, members in declared.region_members.items():
+            lines.append(f"    {quoted(name)}: {quoted(members)}")
         background = declared.names[0] if declared.background else None
         return [*lines, f"  background: {quoted(background)}"], len(declared)
     count = min(_LABELS_READ[rank], len(listing.cases))

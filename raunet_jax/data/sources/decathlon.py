@@ -1,34 +1,19 @@
 """Folders of the Medical Segmentation Decathlon, and nnU-Net's raw folders."""
 
-import re
 from dataclasses import replace
 
 from etils import epath
-from pydantic import AliasChoices, BaseModel, Field
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
-from raunet_jax.data.case import Modality
 from raunet_jax.data.label_formats import open_labels
 from raunet_jax.data.names.split_names import usual_split
+from raunet_jax.data.sources.dataset_json import DESCRIPTION, DatasetJson
 from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.data.sources.patterns import Pattern
 from raunet_jax.io.json_files import read_json
-
-DESCRIPTION = "dataset.json"
-
-
-class _Files(BaseModel):
-    images: list[str]
-    label: str
-
-
-class _Description(BaseModel):
-    labels: dict[str, int | list[int] | str] = {}
-    channels: dict[str, str] = Field({}, validation_alias=AliasChoices("channel_names", "modality"))
-    dataset: dict[str, _Files] = {}
 
 
 def decathlon_layout(part: str, numbered: int = 0) -> Layout:
@@ -45,7 +30,7 @@ def list_decathlon(root: epath.Path) -> Listing[FileCase]:
             "data.root, or say where the cases are with data.images and data.labels, "
             "data.manifest or data.tfds. `raunet init FOLDER` writes these for most folders."
         )
-    description = read_json(root / DESCRIPTION, _Description)
+    description = read_json(root / DESCRIPTION, DatasetJson)
     if description.dataset:
         train = Listing(
             [
@@ -78,7 +63,7 @@ def list_decathlon(root: epath.Path) -> Listing[FileCase]:
         [replace(case, channels=stacked) if len(case.images) == 1 else case for case in cases],
         splits,
         _classes(description),
-        _modalities(description),
+        description.modalities(),
         problems,
     )
 
@@ -90,7 +75,7 @@ def _held_out_parts(root: epath.Path) -> dict[str, str]:
     return {part: split for part, split in splits.items() if split in ("validation", "test")}
 
 
-def _list_part(root: epath.Path, part: str, description: _Description) -> Listing[FileCase]:
+def _list_part(root: epath.Path, part: str, description: DatasetJson) -> Listing[FileCase]:
     """Decathlon's images are named as their labels; nnU-Net's add a number to that name."""
     numbered = len(description.channels) or 1
     if next(Pattern(f"images{part}/{{name}}_0000.*").find(root), None) is None:
@@ -99,35 +84,9 @@ def _list_part(root: epath.Path, part: str, description: _Description) -> Listin
     return max(listings, key=lambda listing: len(listing.cases))
 
 
-def _classes(description: _Description) -> ClassTable | None:
-    """The declared classes. Regions overlap and name no single value, so they declare none."""
-    values: dict[str, list[int]] = {}
-    for key, entry in description.labels.items():
-        if isinstance(entry, str) and key.isdecimal():
-            values.setdefault(entry, []).append(int(key))
-            continue
-        entries = entry if isinstance(entry, list) else [entry]
-        if len(entries) != 1 or not str(entries[0]).isdecimal():
-            return None
-        values[key] = [int(entries[0])]
-    ignore = values.pop("ignore", [])
-    every = [value for numbers in values.values() for value in numbers]
-    if not any(every) or len(set(every)) < len(every):
+def _classes(description: DatasetJson) -> ClassTable | None:
+    """Faulty labels do no harm if `data.classes` is set, and otherwise that is asked for."""
+    try:
+        return description.classes()
+    except InputError:
         return None
-    if 0 not in every + ignore:
-        values.setdefault("background", []).insert(0, 0)
-    names = sorted(values, key=lambda name: min(values[name]))
-    return ClassTable(
-        tuple(names), tuple(tuple(values[n]) for n in names), tuple(ignore), 0 not in ignore
-    )
-
-
-def _modalities(description: _Description) -> tuple[Modality, ...]:
-    numbers = sorted(description.channels, key=lambda number: (len(number), number))
-    return tuple(_modality(description.channels[number].lower()) for number in numbers)
-
-
-def _modality(channel: str) -> Modality:
-    if channel == "nonorm":
-        return "unscaled"
-    return "ct" if {"ct", "cta"} & set(re.findall("[a-z]+", channel)) else "other"

@@ -18,7 +18,7 @@ from raunet_jax.data.names.split_names import (
     names_a_split,
     usual_split,
 )
-from raunet_jax.data.sources.decathlon import DESCRIPTION
+from raunet_jax.data.sources.dataset_json import DESCRIPTION
 from raunet_jax.data.sources.folders import children, known_suffix
 from raunet_jax.data.sources.split_files import KEYED, read_entries
 from raunet_jax.data.sources.tables import TABLES

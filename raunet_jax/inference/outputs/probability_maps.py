@@ -1,4 +1,4 @@
-"""The probability of each class, which `evaluate` reads back for its curves."""
+"""The probability of each class or region, which `evaluate` reads back for its curves."""
 
 from raunet_jax import io
 from raunet_jax.inference.outputs.writer import Destination, OutputWriter
@@ -16,4 +16,5 @@ class ProbabilityWriter(OutputWriter):
     def write(self, result: Segmentation, destination: Destination) -> None:
         assert result.probabilities is not None
         with destination.writing(*self.endings(result)) as path:
-            io.write_probabilities(path, result.probabilities, result.geometry)
+            regions = bool(result.classes.regions)
+            io.write_probabilities(path, result.probabilities, result.geometry, regions=regions)

@@ -66,7 +66,7 @@ def test_the_config_changes_declared_classes(touch):
     assert (merged.values, merged.ignore) == (((0,), (1, 2)), (3,))
 
 
-def test_regions_need_classes(draw, tmp_path):
+def test_regions_without_an_order_need_classes(draw, tmp_path):
     for name in ONE_CASE:
         draw(name, [0, 1, 2])
     with pytest.raises(InputError, match=r"(?s)regions.*class_1: 1\n    class_2: 2"):
