@@ -1,6 +1,6 @@
 """The base of every section of a config."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
@@ -23,6 +23,7 @@ class Settings(BaseModel):
     @classmethod
     def _true_is_no_number(cls, given: Any) -> Any:
         for key, field in cls.model_fields.items() if isinstance(given, dict) else ():
-            if isinstance(given.get(key), bool) and field.annotation is not bool:
+            is_switch = bool in (field.annotation, *get_args(field.annotation))
+            if isinstance(given.get(key), bool) and not is_switch:
                 raise ValueError(f"{key} is not a switch, so it cannot be true or false")
         return given

@@ -63,7 +63,7 @@ def own_split(
         for split, names in entries.items():
             kind = usual_split(split) if folds else None
             lists.append((path, kind or split, names))
-            is_fold |= of_folds or kind == "validation"
+            is_fold |= bool(of_folds) or kind == "validation"
     if not any(name for _, _, names in lists for name in names):
         raise InputError(f"{some(files)} lists no case. {_REMEDY}")
     return OwnSplit(_sides(lists, index(), cases, sides), files, is_fold)

@@ -42,8 +42,8 @@ class _Fold(BaseModel):
 
 def read_entries(
     path: epath.Path, fold: int, is_case: Callable[[str], bool]
-) -> tuple[Entries, bool]:
-    """The entries of a split file, and whether they are one of its folds.
+) -> tuple[Entries, int]:
+    """The entries of a split file, or of one of its folds, and how many folds it has.
 
     Args:
       is_case: whether a text stands for a case, which tells the column of names in a table.
@@ -57,7 +57,7 @@ def read_entries(
     for rows in tables:
         for index, (_, header) in enumerate(rows[:10]):
             if len(header) > 1 and (having("split", header, {}) or having("fold", header, {})):
-                return _table_entries(header, rows[index + 1 :], is_case), False
+                return _table_entries(header, rows[index + 1 :], is_case), 0
     if not _is_split(path.stem):
         raise InputError(
             f"{path} does not say which split its cases are in. Give it a column named split, or "
@@ -68,7 +68,7 @@ def read_entries(
     columns = [column for rows in tables for column in _columns([cells for _, cells in rows])]
     names = max(columns, key=lambda column: sum(map(is_case, set(column))), default=[])
     has_header = names and role_of(names[0], {}) and not is_case(names[0])
-    return {path.stem: names[bool(has_header) :]}, False
+    return {path.stem: names[bool(has_header) :]}, 0
 
 
 def _is_split(name: str) -> bool:
@@ -94,7 +94,7 @@ def _table_entries(header: list[str], rows: Rows, is_case: Callable[[str], bool]
     return entries
 
 
-def _keyed_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
+def _keyed_entries(path: epath.Path, fold: int) -> tuple[Entries, int]:
     if path.suffix.lower() == ".json":
         content = read_json(path, RootModel[Any]).root
     else:
@@ -111,7 +111,7 @@ def _keyed_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
             ) from error
         if fold >= len(folds):
             raise InputError(f"data.split.fold must be below {len(folds)}, the folds in {path}.")
-        return {"train": folds[fold].train, "validation": folds[fold].val}, True
+        return {"train": folds[fold].train, "validation": folds[fold].val}, len(folds)
     lists = {
         str(key): each
         for key, each in content.items()
@@ -122,7 +122,7 @@ def _keyed_entries(path: epath.Path, fold: int) -> tuple[Entries, bool]:
             f"{path} has no list named train, val or test; it has {some(content) or 'nothing'}. "
             "To split without it, set data.split.file to []."
         )
-    return {split: _listed_names(items, path) for split, items in lists.items()}, False
+    return {split: _listed_names(items, path) for split, items in lists.items()}, 0
 
 
 def _listed_names(items: list[Any], path: epath.Path) -> list[str]:
