@@ -79,6 +79,18 @@ class Geometry:
             return self
         return self._turned(orientations.ornt_transform(_RAS, _orientation(other.affine)))
 
+    def with_axes(self, codes: str) -> "Geometry":
+        """The same volume, with its axes ordered and flipped to point as `codes`, such as `LPS`."""
+        turn = orientations.ornt_transform(_RAS, orientations.axcodes2ornt(codes))
+        return self.canonical()._turned(turn)
+
+    def canonical_axes(self) -> list[tuple[int, bool]]:
+        """For each canonical axis: which of this grid's it is, and whether that one is flipped."""
+        if self.affine is None:
+            return [(axis, False) for axis in range(self.rank)]
+        turn = _orientation(self.affine)
+        return [(int(axis), bool(turn[axis, 1] < 0)) for axis in np.argsort(turn[:, 0])]
+
     def _turned(self, turn: np.ndarray) -> "Geometry":
         shape = tuple(self.shape[axis] for axis in np.argsort(turn[:, 0]))
         return Geometry(shape, self.affine @ orientations.inv_ornt_aff(turn, self.shape))

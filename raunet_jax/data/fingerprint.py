@@ -49,6 +49,7 @@ class Fingerprint(BaseModel):
       depths: `Scan.depths`.
       blank: whether the image has one colour or value all over.
       positions: where each class that it holds lies.
+      stored_axes: `Geometry.canonical_axes` of its file.
     """
 
     shape: tuple[int, ...]
@@ -66,6 +67,7 @@ class Fingerprint(BaseModel):
     depths: tuple[int, ...]
     blank: bool
     positions: dict[int, Position]
+    stored_axes: list[tuple[int, bool]]
 
 
 def fingerprint_cases(
@@ -167,6 +169,7 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         depths=scan.depths,
         blank=all(np.ptp(image[..., c]) == 0 for c in range(image.shape[-1])),
         positions=class_positions(marks, image),
+        stored_axes=scan.geometry.canonical_axes(),
     )
 
 

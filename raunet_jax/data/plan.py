@@ -12,6 +12,7 @@ from raunet_jax.core.settings import Settings
 from raunet_jax.data.case import Modality
 from raunet_jax.data.fingerprint import Fingerprint
 from raunet_jax.data.intensities import AIR, Histogram, Levels
+from raunet_jax.data.nnunet_steps import NnunetScheme, NnunetSteps
 from raunet_jax.io import MAX_VOXELS
 
 _DECLARED: dict[Modality, Scheme] = {"ct": "ct", "other": "case", "unscaled": "none"}
@@ -58,16 +59,18 @@ class Plan(Settings):
       extent: of the training volumes, which a scan's is checked against.
       skip_padding: whether `case` leaves out what lies outside a CT scan's field of view. It did
         not in format 1.
+      nnunet: set if scans take nnU-Net's way, which alone has its schemes.
     """
 
     channels: int
-    normalise: Literal[Scheme, FrameScheme] | tuple[Scheme, ...]
+    normalise: Literal[Scheme, FrameScheme, NnunetScheme] | tuple[Scheme | NnunetScheme, ...]
     windows: tuple[IntensityWindow | None, ...] = ()
     levels: tuple[Histogram | Levels | None, ...] = ()
     spacing: tuple[float, ...] | None = None
     size: tuple[int, ...] | None = None
     extent: Extent | None = None
     skip_padding: bool = False
+    nnunet: NnunetSteps | None = None
 
     @property
     def schemes(self) -> tuple[str, ...]:
@@ -146,7 +149,8 @@ class Plan(Settings):
         if self.size is not None:
             grid = f"frames resized to {self.size[0]} high by {self.size[1]} wide"
         else:
-            grid = f"volumes resampled to {_times(self.spacing or ())} mm"
+            how = "cropped and resampled as by nnU-Net" if self.nnunet else "resampled"
+            grid = f"volumes {how} to {_times(self.spacing or ())} mm"
         if isinstance(self.normalise, str):
             return f"{grid}, {_scale_in_words(self.normalise, self.windows)}"
         scales = [
@@ -245,6 +249,9 @@ def _scale_in_words(scheme: str, windows: Sequence[IntensityWindow | None]) -> s
         "none": "with its intensities as they are",
         "imagenet": "standardised as ImageNet was",
         "centred": "scaled to lie between -1 and 1",
+        "non_zero": "each standardised within the outline of what is not 0",
+        "range": "each scaled to lie between 0 and 1",
+        "bytes": "divided by 255",
     }[scheme]
 
 

@@ -135,7 +135,7 @@ class Recipe:
             if "image" not in files:
                 files["image"] = store(paths["image"], preprocess_image(scan, self.plan))
             if "labels" not in files:
-                labels = preprocess_labels(labels, scan.geometry, self.plan)
+                labels = preprocess_labels(labels, scan, self.plan)
                 files["labels"] = store(paths["labels"], labels)
         labels, count = files["labels"].open(), len(self.classes)
         if "centres" not in files:
@@ -146,7 +146,9 @@ class Recipe:
         return PreparedCase(case.name, files, tuple(present.tolist()))
 
     def _paths(self, case: Fingerprint) -> dict[str, Path]:
-        grids = case.shape, self.plan.shape(case.shape, case.spacing)
+        grids: tuple = case.shape, self.plan.shape(case.shape, case.spacing)
+        if steps := self.plan.nnunet:  # Its grid also depends on the pixels and on the file's axes.
+            grids = steps, self.plan.spacing, case.spacing, case.oriented[0], case.stored_axes
         scale = self.plan.schemes, self.plan.windows, self.plan.skip_padding
         labels = entry_key(case.labels_hash, case.oriented[1], grids)
         keys = {"image": entry_key(case.image_hash, case.oriented[0], grids, scale)}

@@ -8,6 +8,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS, Geometry, Scan, reverse_axes, slice_shape
 from raunet_jax.core.label_encoding import LabelEncoding
 from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
+from raunet_jax.data.nnunet_preprocess import NnunetGrid
 from raunet_jax.data.plan import Plan
 from raunet_jax.ops.resample import (
     join,
@@ -19,14 +20,19 @@ from raunet_jax.ops.resample import (
 
 
 def planned_shape(geometry: Geometry, plan: Plan) -> tuple[int, ...]:
-    """The shape of the network's grid for a scan."""
+    """The shape of the network's grid for a scan, before any crop."""
     grid = geometry.canonical()
     return plan.shape(grid.shape, grid.spacing)
 
 
 def preprocess_image(scan: Scan, plan: Plan) -> np.ndarray:
-    """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`."""
+    """The scan in canonical orientation, normalised and resampled: float16 `[*shape, channels]`.
+
+    A model from nnU-Net has the orientation and the shape of its `NnunetGrid` instead.
+    """
     check_fit(scan, plan)
+    if plan.nnunet:
+        return NnunetGrid(scan, plan).image()
     image = scan.geometry.to_slices(scan.array)
     source, target = image.shape[:-1], slice_shape(planned_shape(scan.geometry, plan))
     low, high, mean, std = intensity_scale(scan, plan)
@@ -56,24 +62,29 @@ def intensity_scale(scan: Scan, plan: Plan) -> np.ndarray:
     return np.array(scales, np.float32).T
 
 
-def preprocess_labels(labels: np.ndarray, geometry: Geometry, plan: Plan) -> np.ndarray:
-    """The labels on the grid of `preprocess_image`."""
+def preprocess_labels(labels: np.ndarray, scan: Scan, plan: Plan) -> np.ndarray:
+    """The scan's labels on the grid of `preprocess_image`."""
+    if plan.nnunet:
+        return NnunetGrid(scan, plan).labels(labels)
+    geometry = scan.geometry
     return resample_nearest(geometry.to_canonical(labels), planned_shape(geometry, plan))
 
 
-def restore_logits(
-    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan
-) -> Iterator[np.ndarray]:
+def restore_logits(slabs: Iterable[np.ndarray], scan: Scan, plan: Plan) -> Iterator[np.ndarray]:
     """Takes slabs of logits from the network's grid to the scan's, both as `Geometry.to_slices`."""
-    return resample_linear(slabs, *_way_back(geometry, plan))
+    if plan.nnunet:
+        return NnunetGrid(scan, plan).restore(slabs)
+    return resample_linear(slabs, *_way_back(scan.geometry, plan))
 
 
 def restore_labels(
-    slabs: Iterable[np.ndarray], geometry: Geometry, plan: Plan, encoding: LabelEncoding
+    slabs: Iterable[np.ndarray], scan: Scan, plan: Plan, encoding: LabelEncoding
 ) -> Iterator[np.ndarray]:
     """The class numbers that `restore_logits` would give, for a fraction of its work."""
-    network, scan = _way_back(geometry, plan)
-    return resample_and_decode(slabs, network, scan, encoding.decode_logits)
+    if plan.nnunet:
+        return NnunetGrid(scan, plan).restore(slabs, encoding.decode_logits)
+    network, own = _way_back(scan.geometry, plan)
+    return resample_and_decode(slabs, network, own, encoding.decode_logits)
 
 
 def _way_back(geometry: Geometry, plan: Plan) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -64,6 +64,8 @@ def fits(networks: Sequence[WindowedNetwork], scan: Scan, outputs: int) -> bool:
     """Whether the scan and all its logits leave half of an accelerator to the network."""
     if not (memory := device_memory()) or scan.geometry.rank != networks[0].plan.rank:
         return False
+    if any(network.plan.nnunet for network in networks):  # Only the host has their resampling.
+        return False
     pixels = math.prod(map(standard_size, scan.geometry.shape)) * scan.array.shape[-1]
     logits = sum(math.prod(_Grid.of(each, scan).padded) for each in networks) * outputs
     return 4 * (3 * pixels + 2 * logits + 3 * _SLAB_VALUES) < memory / 2

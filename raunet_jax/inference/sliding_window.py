@@ -28,27 +28,36 @@ class Window(NamedTuple):
         return pixels
 
 
-def sliding_windows(shape: Sequence[int], size: Sequence[int], overlap: float) -> list[Window]:
+def sliding_windows(
+    shape: Sequence[int], size: Sequence[int], overlap: float, *, as_nnunet: bool = False
+) -> list[Window]:
     """Windows of `size` that cover `shape`, ordered by their place along the first axis.
 
     Args:
       overlap: the least fraction of a window that the next one covers too.
+      as_nnunet: as there, the step may be a fraction, and the Gaussian peaks on a pixel.
 
     >>> [window.covers[0] for window in sliding_windows([10], [6], 0.3)]
     [slice(0, 6, None), slice(4, 10, None)]
     """
-    axes = [_places(n, width, overlap) for n, width in zip(shape, size, strict=True)]
+    axes = [_places(n, width, overlap, as_nnunet) for n, width in zip(shape, size, strict=True)]
     return [Window(*zip(*places, strict=True)) for places in itertools.product(*axes)]
 
 
-def _places(length: int, width: int, overlap: float) -> list[tuple[slice, slice, np.ndarray]]:
+def _places(
+    length: int, width: int, overlap: float, as_nnunet: bool
+) -> list[tuple[slice, slice, np.ndarray]]:
     """Along one axis: evenly spread windows, or one with a small image at its middle."""
     if length <= width:
         before = (width - length) // 2
         return [(slice(0, length), slice(before, before + length), np.ones(width, np.float32))]
-    count = math.ceil((length - width) / max(1, int(width * (1 - overlap)))) + 1
+    step: float
+    step, peak = int(width * (1 - overlap)), (width - 1) / 2
+    if as_nnunet:
+        step, peak = width * round(1 - overlap, 12), width // 2
+    count = math.ceil((length - width) / max(1, step)) + 1
     starts = np.linspace(0, length - width, count).round().astype(int).tolist()
-    bell = np.exp(-0.5 * ((np.arange(width) - (width - 1) / 2) / (width / 8)) ** 2)
+    bell = np.exp(-0.5 * ((np.arange(width) - peak) / (width / 8)) ** 2)
     parts, total = [slice(start, start + width) for start in starts], np.zeros(length)
     for part in parts:
         total[part] += bell

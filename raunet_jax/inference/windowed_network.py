@@ -46,16 +46,17 @@ class WindowedNetwork:
 
     def logits(self, scan: Scan) -> Iterator[np.ndarray]:
         """Slabs of logits."""
-        return restore_logits(self._blended(scan), scan.geometry, self.plan)
+        return restore_logits(self._blended(scan), scan, self.plan)
 
     def labels(self, scan: Scan, encoding: LabelEncoding) -> Iterator[np.ndarray]:
         """Slabs of class numbers, which is quicker than decoding `logits`."""
-        return restore_labels(self._blended(scan), scan.geometry, self.plan, encoding)
+        return restore_labels(self._blended(scan), scan, self.plan, encoding)
 
     def _blended(self, scan: Scan) -> Iterator[np.ndarray]:
         image = reverse_axes(preprocess_image(scan, self.plan), self.plan.rank)
         shape, run = image.shape[:-1], functools.partial(_compiled(), self.forward, self.mirror)
-        windows = sliding_windows(shape, slice_shape(self.window), self.overlap)
+        size, as_nnunet = slice_shape(self.window), self.plan.nnunet is not None
+        windows = sliding_windows(shape, size, self.overlap, as_nnunet=as_nnunet)
         outputs: Iterator = ((each, run(each.cut(image), each.weights)) for each in windows)
         if jax.default_backend() != "cpu":  # A CPU would only hold one more window's logits.
             outputs = one_ahead(outputs)

@@ -4,6 +4,7 @@ from .attention import GAU as GAU
 from .encoders.resnet import ResNet34 as ResNet34
 from .graph import ResidualGraph as ResidualGraph
 from .lean_unet import LeanUNet as LeanUNet
+from .nnunet import NnUNet as NnUNet
 from .raunet import RAUNet as RAUNet
 from .resunet import ResUNet as ResUNet
 from .ternausnet import TernausNet as TernausNet

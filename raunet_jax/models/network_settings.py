@@ -181,20 +181,12 @@ class UNetSettings(_Scales):
         return models.UNet(outputs, **self.model_dump(exclude={"name"}))
 
 
-class LeanUNetSettings(NetworkSettings):
-    """The lean U-Net, for volumes or frames. It is the network that the planner shapes."""
+class _ByScale(NetworkSettings):
+    """A network with `widths`, and with `strides`, `kernels` and `blocks` for each of them."""
 
-    name: Literal["lean_unet"]
-    """Chooses this network."""
-    widths: Widths = (32, 64, 96)
-    """The channels of each scale, finest first."""
-    strides: tuple[PositiveInt | Shape, ...] | None = None
-    """For each scale, how much smaller it is than the one before: one number, or one for each
-    axis. The first is the stem's. Unset: 2."""
-    kernels: tuple[PositiveInt | Shape, ...] | None = None
-    """For each scale, its odd kernel size: one number, or one for each axis. Unset: 3."""
-    blocks: tuple[NonNegativeInt, ...] | None = None
-    """For each scale, the residual blocks of the encoder. Unset: 1."""
+    if TYPE_CHECKING:
+        widths: Widths
+        kernels: tuple[int | Shape, ...] | None
 
     @model_validator(mode="after")
     def _one_for_each_scale(self) -> Self:
@@ -217,8 +209,55 @@ class LeanUNetSettings(NetworkSettings):
             if isinstance(each, tuple)
         }
 
+
+class LeanUNetSettings(_ByScale):
+    """The lean U-Net, for volumes or frames. It is the network that the planner shapes."""
+
+    name: Literal["lean_unet"]
+    """Chooses this network."""
+    widths: Widths = (32, 64, 96)
+    """The channels of each scale, finest first."""
+    strides: tuple[PositiveInt | Shape, ...] | None = None
+    """For each scale, how much smaller it is than the one before: one number, or one for each
+    axis. The first is the stem's. Unset: 2."""
+    kernels: tuple[PositiveInt | Shape, ...] | None = None
+    """For each scale, its odd kernel size: one number, or one for each axis. Unset: 3."""
+    blocks: tuple[NonNegativeInt, ...] | None = None
+    """For each scale, the residual blocks of the encoder. Unset: 1."""
+
     def build(self, outputs: int) -> "nn.Module":
         return models.LeanUNet(outputs, **self.model_dump(exclude={"name"}))
+
+
+class NnUNetSettings(_ByScale):
+    """nnU-Net's network, for volumes or frames. `convert --nnunet` fills this in."""
+
+    name: Literal["nnunet"]
+    """Chooses this network."""
+    widths: Widths = (32, 64, 128, 256, 320)
+    """The channels of each scale, finest first."""
+    strides: tuple[PositiveInt | Shape, ...] = (1, 2, 2, 2, 2)
+    """For each scale, how much smaller it is than the one before: one number, or one for each
+    axis. The first is 1."""
+    kernels: tuple[PositiveInt | Shape, ...] = (3, 3, 3, 3, 3)
+    """For each scale, its odd kernel size: one number, or one for each axis."""
+    blocks: tuple[PositiveInt, ...] = (2, 2, 2, 2, 2)
+    """For each scale, the encoder's convolutions, or its residual blocks."""
+    decoder_blocks: tuple[PositiveInt, ...] = Field(default=(2, 2, 2, 2), min_length=1)
+    """For each scale but the coarsest, the decoder's convolutions."""
+    residual: bool = False
+    """Gives it the residual encoder."""
+
+    @model_validator(mode="after")
+    def _back_to_full_size(self) -> Self:
+        if len(self.decoder_blocks) != len(self.widths) - 1:
+            raise ValueError("decoder_blocks must have one entry fewer than widths")
+        if self.strides[0] not in (1, (1, 1), (1, 1, 1)):
+            raise ValueError(f"the first of strides must be 1, but is {self.strides[0]}")
+        return self
+
+    def build(self, outputs: int) -> "nn.Module":
+        return models.NnUNet(outputs, **self.model_dump(exclude={"name"}))
 
 
 class OwnSettings(NetworkSettings):
@@ -236,6 +275,7 @@ ModelSettings = (
     | ResUNetSettings
     | UNetSettings
     | LeanUNetSettings
+    | NnUNetSettings
     | TernausNetSettings
     | OwnSettings
 )

@@ -63,21 +63,30 @@ def resample_linear(
 
     Slabs of any thickness go in, and float32 slabs come out.
     """
-    return itertools.starmap(_interpolate, _pieces(slabs, source, target))
+    return resample_by(slabs, list(map(linear_matrix, source, target)))
 
 
 def resample_and_decode(
     slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int], decode: Decode
 ) -> Iterator[np.ndarray]:
     """`decode` of each slab of `resample_linear`, for a fraction of its work."""
-    return (_decoded(*piece, decode) for piece in _pieces(slabs, source, target))
+    return resample_by(slabs, list(map(linear_matrix, source, target)), decode)
+
+
+def resample_by(
+    slabs: Iterable[np.ndarray], matrices: Sequence[sparse.csr_array], decode: Decode | None = None
+) -> Iterator[np.ndarray]:
+    """Either of those, with `[target, source]` weights for each axis. None may be negative."""
+    for piece in _pieces(slabs, matrices):
+        yield _decoded(*piece, decode) if decode else _interpolate(*piece)
 
 
 def _pieces(
-    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int]
+    slabs: Iterable[np.ndarray], matrices: Sequence[sparse.csr_array]
 ) -> Iterator[tuple[np.ndarray, list[sparse.csr_array]]]:
-    """For each slab of `target`, the part of the source that it needs, and a matrix per axis."""
-    first, *others = map(linear_matrix, source, target)
+    """For each slab of the target, the part of the source that it needs, and a matrix per axis."""
+    first, *others = matrices
+    target, source = zip(*(matrix.shape for matrix in matrices), strict=True)
     incoming = iter(slabs)
     held, offset = np.asarray(next(incoming), np.float32), 0
     rows, source_rows = (slab_rows(shape, held.shape[-1]) for shape in (target, source))

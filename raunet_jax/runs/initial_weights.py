@@ -9,6 +9,7 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables, fill, flatten
 from raunet_jax.core.text import normal, some
+from raunet_jax.models.folds import split_folds
 from raunet_jax.models.layers import mostly_background
 from raunet_jax.models.network import Network
 from raunet_jax.runs.loading import read_spec, read_variables
@@ -25,7 +26,9 @@ def initial_variables(record: RunRecord, network: Network) -> Variables:
     if record.classes.regions:
         random = _with_empty_regions(random, network.outputs)
     if config.train.init_from:
-        return _transfer(random, record.spec, network, config.train.init_from)
+        return _transfer(
+            random, record.spec, network, config.train.init_from, config.data.split.fold
+        )
     return config.model.with_pretrained(random)
 
 
@@ -52,10 +55,18 @@ def _with_empty_regions(variables: Variables, outputs: int) -> Variables:
     return jax.tree.map(start, variables)
 
 
-def _transfer(variables: Variables, spec: ModelSpec, network: Network, folder: str) -> Variables:
-    """Copies all weights but those that belong to a class that the source lacks."""
+def _transfer(
+    variables: Variables, spec: ModelSpec, network: Network, folder: str, fold: int
+) -> Variables:
+    """Copies all weights but those that belong to a class that the source lacks.
+
+    Args:
+      fold: which network to start from, if the source has that many. Otherwise it is the first.
+    """
     source = read_spec(folder)
-    ours, theirs = flatten(variables), flatten(read_variables(folder))
+    fold = fold if fold < source.folds else 0
+    ours = flatten(variables)
+    theirs = flatten(split_folds(read_variables(folder), source.folds)[fold])
     mismatch = InputError(
         f"train.init_from: {folder} holds another network, or one for other channels. Give this "
         "run the same model section."
@@ -79,7 +90,8 @@ def _transfer(variables: Variables, spec: ModelSpec, network: Network, folder: s
         else:
             own[...] = theirs[name]
     new = [name for number, name in enumerate(spec.classes.outputs) if number not in matches]
-    console.print(f"Starting from {folder}{f', with new outputs for {some(new)}' if new else ''}.")
+    start = f"network {fold} of {folder}" if source.folds > 1 else folder
+    console.print(f"Starting from {start}{f', with new outputs for {some(new)}' if new else ''}.")
     return fill(variables, ours)
 
 

@@ -8,6 +8,7 @@ import jax
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation.display import TITLES, interval_note, mean_note, shown, summary_rows
 from raunet_jax.evaluation.scores import Scores
+from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runs.stablehlo import PROGRAM_FILE
 
@@ -36,15 +37,35 @@ These sections of its config are not needed to predict.
 {recipe}
 ```
 
+"""
+_CONVERTED_CARD = """\
+# A segmentation model from nnU-Net v2
+
+This is research software, not a medical device. It was converted by raunet_jax, which has no record
+of its training or its scores. The licence of the original weights applies.
+
+- Network: the {encoder} U-Net, averaged over {spec.folds} fold(s).
+- Preprocessing: {spec.plan}. `bundle.json` has the exact numbers, under `plan`.
+- Axes: {axes}.
+
+## Classes
+
+{classes}
+
+"""
+_USE = """\
 ## Use
 
 ```sh
 raunet predict --model THIS_FOLDER --input scans --output masks
 ```
 
-`weights.safetensors` holds the weights. `{program}` holds the network with its weights, and needs
+`weights.safetensors` holds the weights.
+"""
+_PROGRAM = """
+`{program}` holds the network with its weights, and needs
 only JAX {jax} or later, with `flatbuffers`. It maps one preprocessed float32 window, whose axes are
-{axes}, to logits:
+{axes}, to {logits}:
 
 ```python
 import pathlib
@@ -58,13 +79,10 @@ logits = network.call(np.zeros({shape}, np.float32))
 """
 
 
-def model_card(
-    record: RunRecord, step: int, scores: Scores | None, shape: tuple[int, ...], unfinished: bool
-) -> str:
-    """The card of the weights after `step`, whose StableHLO takes windows of `shape`."""
-    frames = record.plan.rank == 2
+def model_card(record: RunRecord, step: int, scores: Scores | None, unfinished: bool) -> str:
+    """The card of a run's weights after `step`."""
     synthetic = "synthetic " if record.config.data.phantoms else ""
-    return _CARD.format(
+    card = _CARD.format(
         version=record.versions.get("raunet-jax", ""),
         config=record.config,
         unfinished="\n**Its training run was unfinished when it was exported.**\n" * unfinished,
@@ -77,11 +95,39 @@ def model_card(
         classes=_outputs(record.classes),
         scores=_scores(scores) if scores else "These weights were not validated.",
         recipe=_recipe(record),
+    )
+    return card + _USE
+
+
+def converted_card(spec: ModelSpec) -> str:
+    """The card of a model from nnU-Net."""
+    card = _CONVERTED_CARD.format(
+        spec=spec,
+        encoder="residual-encoder" if getattr(spec.network, "residual", False) else "plain",
+        axes=_axes(spec),
+        classes=_outputs(spec.classes),
+    )
+    return card + _USE
+
+
+def with_program_note(card: str, spec: ModelSpec, shape: tuple[int, ...]) -> str:
+    """`card`, saying how to run a StableHLO program that takes windows of `shape`."""
+    if PROGRAM_FILE in card:
+        return card
+    return card + _PROGRAM.format(
         program=PROGRAM_FILE,
         jax=jax.__version__,
-        axes=f"batch, {'height, width' if frames else 'R, A, S'} and channels",
+        axes=f"batch, {_axes(spec)} and channels",
+        logits="logits" if spec.folds == 1 else "the mean logits of its folds",
         shape=shape,
     )
+
+
+def _axes(spec: ModelSpec) -> str:
+    codes = spec.plan.nnunet.axes if spec.plan.nnunet else "RAS"
+    if spec.plan.rank == 2:
+        return "height, width"
+    return ", ".join(codes) if codes else "each file's own three in their stored order"
 
 
 def _outputs(table: ClassTable) -> str:

@@ -24,6 +24,7 @@ from raunet_jax.core.settings import Settings
 from raunet_jax.data.plan import Plan
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.inference.windowed_network import WindowedNetwork
+from raunet_jax.models.folds import MeanOfFolds
 from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
 from raunet_jax.runs.lineage import Lineage
@@ -42,6 +43,7 @@ class ModelSpec(Lineage):
       predict: the sliding window and the post-processing.
       patterns: which files in a folder are its inputs.
       scores: how its masks are scored.
+      folds: how many networks' weights it has, as `stack_folds` stacks them.
     """
 
     network: ModelSettings = Field(discriminator="name")
@@ -53,6 +55,7 @@ class ModelSpec(Lineage):
     predict: PredictSettings
     patterns: PathPatterns
     scores: ScoreSettings
+    folds: int = 1
 
     @classmethod
     def of(cls, config: Config, classes: ClassTable, plan: Plan, patch: tuple[int, ...]) -> Self:
@@ -82,7 +85,10 @@ class ModelSpec(Lineage):
     def build_network(self, own: nn.Module | None = None) -> Network:
         """The network. A spec never names code, so a user's `own` has to be handed over."""
         shape, outputs = (*self.patch, self.plan.channels), self.encoding.num_outputs(self.classes)
-        return Network.build(self.network, shape, outputs, self.precision, own)
+        network = Network.build(self.network, shape, outputs, self.precision, own)
+        if self.folds == 1:
+            return network
+        return dataclasses.replace(network, module=MeanOfFolds(network.module, self.folds))
 
     def windowed(self, network: Network, variables: Variables) -> WindowedNetwork:
         """`network` with these variables, ready to predict on this host's first device."""

@@ -3,9 +3,10 @@
 import flax.linen as nn
 from etils import epath
 
-from raunet_jax.runs.bundle import CARD_FILE, new_bundle_folder, write_bundle
-from raunet_jax.runs.loading import find_weights, is_cut_short
-from raunet_jax.runs.model_card import model_card
+from raunet_jax.io.paths import user_path
+from raunet_jax.runs.bundle import CARD_FILE, is_bundle, new_bundle_folder, write_bundle
+from raunet_jax.runs.loading import find_weights, is_cut_short, read_spec, read_variables
+from raunet_jax.runs.model_card import model_card, with_program_note
 from raunet_jax.runs.run_folder import Which
 from raunet_jax.runs.stablehlo import PROGRAM_FILE, serialise_network
 
@@ -20,20 +21,27 @@ def export(
     """Writes a run's model as a bundle, which predicts without the run and names no case.
 
     Args:
-      run: a finished run, or the folder of one checkpoint of any run.
+      run: a finished run, or the folder of one checkpoint of any run. Or a bundle from `convert`,
+        which gains its StableHLO.
       output: a new or empty folder.
       checkpoint: the weights that validated `"best"`, or the `"last"`.
       network: your own, if the run was trained with one.
     """
-    folder, source = new_bundle_folder(output), find_weights(run, checkpoint)
-    spec = source.record.spec
-    built, (step, variables, _) = spec.build_network(network), source.read()
+    folder, spec = new_bundle_folder(output), read_spec(run, checkpoint)
+    built = spec.build_network(network)
+    if is_bundle(run):
+        variables, old_card = read_variables(run), user_path(run) / CARD_FILE
+        card = old_card.read_bytes().decode(errors="replace") if old_card.exists() else ""
+    else:
+        source = find_weights(run, checkpoint)
+        step, variables, _ = source.read()
+        is_extended = step in source.run.finished.steps()
+        unfinished = is_cut_short(source.run, source.record) and not is_extended
+        card = model_card(source.record, step, source.run.read_scores(step), unfinished)
     built.check_fit(variables, run)
     shape = (1, *spec.window, spec.plan.channels)
-    unfinished = is_cut_short(source.run, source.record) and step not in source.run.finished.steps()
-    card = model_card(source.record, step, source.run.read_scores(step), shape, unfinished)
     files = {
         PROGRAM_FILE: serialise_network(built.module, variables, shape),
-        CARD_FILE: card.encode(),
+        CARD_FILE: with_program_note(card, spec, shape).encode(),
     }
     write_bundle(folder, spec, variables, files)

@@ -101,6 +101,8 @@ class Parent:
                 f"train.init_from: {self} is for {old.kind}s of {old.channels} channel(s), but "
                 f"these cases are {fresh.kind}s of {fresh.channels}. Start from another model."
             )
+        if old.nnunet and not old.nnunet.axes:
+            self._check_mirror(training)
         renewed = [] if old.extent else ["extent"]
         if (settings.spacing or settings.size) and _grid(fresh) != _grid(old):
             renewed += ["spacing", "size", "extent"]
@@ -118,6 +120,16 @@ class Parent:
     def patch(self, plan: Plan) -> tuple[int, ...] | None:
         """The parent's patch, if `plan` has the parent's grid."""
         return self.spec.patch if _grid(plan) == _grid(self.spec.plan) else None
+
+    def _check_mirror(self, training: Sequence[Fingerprint]) -> None:
+        """The parent takes each file's axes as they are, so a flip may not be the one meant."""
+        mirror = {*self.config.augment.mirror}
+        if any({case.stored_axes[axis][0] for axis in mirror} != mirror for case in training):
+            raise InputError(
+                f"train.init_from: {self} takes each file's axes as they are stored, and some of "
+                "these files have them in another order than R, A and S, so augment.mirror would "
+                "flip the wrong ones. Convert it again with --orientation, or mirror no axis."
+            )
 
     def _in_same_root(self) -> RunRecord | None:
         """Its record, if its cases' names mean what they do here."""

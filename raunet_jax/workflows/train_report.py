@@ -55,7 +55,8 @@ def _example(kind: str, case: Case, record: RunRecord, segmenter: Segmenter) -> 
     scan, truth = case.read(record.classes)
     grid, weights = scan.geometry, None
     if entropy := record.config.loss.entropy:
-        labels = preprocess_labels(truth, grid, record.plan)
+        uncropped = record.plan.model_copy(update={"nnunet": None})
+        labels = preprocess_labels(truth, scan, uncropped)
         weights = np.asarray(multiscale_entropy(labels, len(record.classes), sigmas=entropy.sigmas))
         weights = grid.from_canonical(resample_nearest(weights, grid.canonical().shape))
     return Example(kind, case.name, scan, truth, segmenter(scan).labels, weights)

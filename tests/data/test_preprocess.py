@@ -76,8 +76,8 @@ def test_a_wrong_spacing_is_refused_before_memory_is_allocated():
 
 def test_labels_come_back_from_a_finer_grid():
     scan, plan = scaled(spacing=(2, 2, 6)), plan_for(scaled(), spacing=(1, 2, 2))
-    one_hot = np.eye(6)[preprocess_labels(LABELS, scan.geometry, plan)]
-    back = np.concatenate(list(restore_logits([one_hot.swapaxes(0, 2)], scan.geometry, plan)))
+    one_hot = np.eye(6)[preprocess_labels(LABELS, scan, plan)]
+    back = np.concatenate(list(restore_logits([one_hot.swapaxes(0, 2)], scan, plan)))
     np.testing.assert_array_equal(back.argmax(-1), scan.geometry.to_slices(LABELS))
 
 

@@ -1,0 +1,1 @@
+"""A trained model folder of nnU-Net v2, read as a spec and weights."""
