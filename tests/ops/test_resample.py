@@ -78,7 +78,8 @@ def test_the_quick_argmax_is_the_argmax_of_the_interpolation(target, smoothing):
 )
 def test_slabs_are_sized_in_bytes_on_both_grids(source, target, channels):
     logits = np.broadcast_to(np.float32(1), (*source, channels))
-    pieces = resample._pieces(resample.slabs_of(logits, source, channels), source, target)
+    matrices = list(map(resample.linear_matrix, source, target))
+    pieces = resample._pieces(resample.slabs_of(logits, source, channels), matrices)
     sizes, rows = zip(*((slab.nbytes, m[0].shape[0]) for slab, m in pieces), strict=True)
     assert sum(rows) == target[0]
     assert max(sizes) < 2**27
