@@ -7,6 +7,7 @@
 - `disk_full`: from that step on, no file may grow past 2 kB.
 - `reader_dies`: reading the batch of that step fails.
 - `bucket`: `gs://x` is the folder `/x`, seen through cached listings.
+- `command`: in place of `train`.
 """
 
 import gc
@@ -94,7 +95,7 @@ def _train(plan, arguments, devices):
     if load_config(arguments[1]).model.name == "raunet":
         simplify_raunet(setattr)
     gc.disable()  # Tracing makes many objects, and this process is short.
-    return main(["train", *arguments])
+    return main([plan.get("command", "train"), *arguments])
 
 
 def _disturb(plan, checkpoints):

@@ -16,7 +16,7 @@ from raunet_jax.cli.exit_status import execute
 
 _DESCRIPTION = "Segments surgical video and CT with RAUNet and the residual-graph U-Net."
 COMMANDS = (
-    *("demo", "init", "check", "train", "predict"),
+    *("demo", "init", "check", "train", "crossval", "predict"),
     *("evaluate", "compare", "export", "convert", "shard", "cache"),
 )
 

@@ -38,6 +38,7 @@ class Dataset:
       modalities: what the data set declares of each channel; empty if it declares nothing.
       problems: faults of single cases, such as an image without a label. Those cases are left out.
       is_fold: whether the validation cases are one fold of a cross-validation.
+      folds: how many of those there are.
       is_drawn: whether that fold was drawn here, and not read from the data.
       are_loose_frames: whether the cases are frames of which no video or patient is known.
       groups_origin: such as "guessed from the names"; empty if the source or config states them.
@@ -52,6 +53,7 @@ class Dataset:
     problems: tuple[str, ...] = ()
     is_fold: bool = False
     is_drawn: bool = False
+    folds: int = 0
     are_loose_frames: bool = False
     split_files: tuple[str, ...] = ()
     groups_origin: str = ""

@@ -36,12 +36,12 @@ class OwnSplit:
     Attributes:
       sides: the split of each case that has one, by the case's name, as the data spells it.
       files: those that it was read from.
-      is_fold: whether it is one of their folds.
+      folds: how many folds they have, if it is one of those.
     """
 
     sides: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[epath.Path] = ()
-    is_fold: bool = False
+    folds: int = 0
 
 
 def own_split(
@@ -57,16 +57,16 @@ def own_split(
         return OwnSplit(sides)
     folds = lists_by_fold(root, files)
     chosen = _of_fold(files, folds, settings.split.fold) if folds else files
-    lists, is_fold = [], False
+    lists, count = [], 0
     for path in chosen:
         entries, of_folds = read_entries(path, settings.split.fold, index().is_case)
         for split, names in entries.items():
             kind = usual_split(split) if folds else None
             lists.append((path, kind or split, names))
-            is_fold |= bool(of_folds) or kind == "validation"
+            count = max(count, of_folds, len(folds) if kind == "validation" else 0)
     if not any(name for _, _, names in lists for name in names):
         raise InputError(f"{some(files)} lists no case. {_REMEDY}")
-    return OwnSplit(_sides(lists, index(), cases, sides), files, is_fold)
+    return OwnSplit(_sides(lists, index(), cases, sides), files, count)
 
 
 def _of_fold(

@@ -30,13 +30,14 @@ _LOOSE_FRAMES = (
 
 
 class Split(NamedTuple):
-    """The cases of each side. `is_fold` and `is_drawn` are as in `Dataset`."""
+    """The cases of each side. The other fields are as in `Dataset`."""
 
     train: tuple[Case, ...]
     validation: tuple[Case, ...]
     test: tuple[Case, ...]
     is_fold: bool = False
     is_drawn: bool = False
+    folds: int = 0
 
 
 def k_fold(groups: Sequence[str], folds: int) -> list[set[str]]:
@@ -68,17 +69,18 @@ def split_cases(
     for name, side in sides.items():
         if side == UNLISTED or (usual_split(side) == "test" and settings.test != ()):
             test.add(name)
-    is_fold = is_drawn = False
+    folds, is_drawn = 0, False
     if settings.validation is None:
-        validation, is_fold = _own_validation(sides, own.is_fold, settings.fold)
-        if is_drawn := not (validation or is_fold):
+        validation, folds = _own_validation(sides, own.folds, settings.fold)
+        if is_drawn := not (validation or folds):
             if are_loose_frames and not settings.independent_frames:
                 raise InputError(_LOOSE_FRAMES.format(some((case.name for case in cases), 3)))
             if doubt:
                 raise InputError(f"{doubt} {_ASK_FOR_GROUPS}")
             validation = _fold([case for case in cases if case.name not in test], settings)
+            folds = settings.folds
     split = _divide(cases, validation, test)._replace(
-        is_fold=is_fold or is_drawn, is_drawn=is_drawn
+        is_fold=bool(folds), is_drawn=is_drawn, folds=folds
     )
     _check(split, own, origin)
     return split
@@ -140,18 +142,22 @@ def _check_sides(sides: set[str], settings: SplitSettings) -> None:
         )
 
 
-def _own_validation(sides: Mapping[str, str], is_fold: bool, fold: int) -> tuple[set[str], bool]:
-    """The data's own validation cases, and whether they are one of its folds."""
+def _own_validation(sides: Mapping[str, str], count: int, fold: int) -> tuple[set[str], int]:
+    """The data's own validation cases, and how many folds it has if they are one.
+
+    Args:
+      count: the folds of its split files.
+    """
     names = {name for name, side in sides.items() if usual_split(side) == "validation"}
-    if names and fold and not is_fold:
+    if names and fold and not count:
         raise InputError("The data has its own validation split; remove data.split.fold.")
     numbers = {side: fold_number(side) for side in set(sides.values())}
     folds = sorted({number for number in numbers.values() if number is not None})
-    if names or is_fold or not folds:
-        return names, is_fold
+    if names or count or not folds:
+        return names, count
     if fold >= len(folds):
         raise InputError(f"data.split.fold must be below {len(folds)}, the data's own folds.")
-    return {name for name, side in sides.items() if numbers[side] == folds[fold]}, True
+    return {name for name, side in sides.items() if numbers[side] == folds[fold]}, len(folds)
 
 
 def _fold(cases: Sequence[Case], settings: SplitSettings) -> set[str]:

@@ -1,4 +1,4 @@
-"""Adding up the outputs of overlapping windows, with at most one window's depth in memory."""
+"""Adding up the outputs of overlapping windows, in bounded memory."""
 
 import contextlib
 import math
@@ -21,28 +21,47 @@ def blend(
 ) -> Iterator[np.ndarray]:
     """The sum over an image of `shape`, as slabs along its first axis, each once it is final.
 
+    It holds one window's depth at a time.
+
     Args:
       outputs: each of `sliding_windows`, in order, with its output times its weights.
     """
     sums, top = None, 0  # The rows before `top` have been handed on.
     with contextlib.ExitStack() as stack:
         for window, output in outputs:
-            values, (rows, lines, *columns) = np.asarray(output)[window.inside], window.covers
+            values, rows = np.asarray(output)[window.inside], window.covers[0]
             if values.shape[:-1] == tuple(shape):
                 yield from slabs_of(values, shape, values.shape[-1])
                 return
             if sums is None:
-                sums = _zeros((len(values), *shape[1:], values.shape[-1]), stack)
+                sums = _zeros((len(values), *shape[1:], values.shape[-1]), _IN_MEMORY, stack)
             yield from _take(sums, range(top, rows.start))
             top = rows.start
-            for row in range(len(values)):
-                place = (top + row) % len(values), lines
-                band = sums[place]
-                band[:, *columns] += values[row]
-                sums[place] = band
+            _add(sums, window, values)
             del output, values  # Before the next one is made.
         if sums is not None:
             yield from _take(sums, range(top, shape[0]))
+
+
+class WholeBlend(contextlib.ExitStack):
+    """Like `blend`, for some of the windows in any order. It holds the whole image until exit."""
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        super().__init__()
+        self._shape = shape
+        self._sums: np.ndarray | _ArrayInFile | None = None
+
+    def add(self, window: Window, output: ArrayLike) -> None:
+        """Adds a window's output times its weights."""
+        values = np.asarray(output)[window.inside]
+        if self._sums is None:  # Each network of an ensemble has one, so it gets less memory.
+            self._sums = _zeros((*self._shape, values.shape[-1]), _IN_MEMORY // 4, self)
+        _add(self._sums, window, values)
+
+    def slabs(self) -> Iterator[np.ndarray]:
+        """The sum, as slabs along the first axis."""
+        assert self._sums is not None
+        return _take(self._sums, range(self._shape[0]), clear=False)
 
 
 class _ArrayInFile:
@@ -66,13 +85,24 @@ class _ArrayInFile:
         return stop - start, *self.shape[2:]
 
 
-def _zeros(shape: tuple[int, ...], stack: contextlib.ExitStack) -> np.ndarray | _ArrayInFile:
-    if 4 * math.prod(shape) <= _IN_MEMORY:
+def _zeros(
+    shape: tuple[int, ...], in_memory: int, stack: contextlib.ExitStack
+) -> np.ndarray | _ArrayInFile:
+    if 4 * math.prod(shape) <= in_memory:
         return np.zeros(shape, np.float32)
     return _ArrayInFile(shape, stack.enter_context(tempfile.TemporaryFile()))
 
 
-def _take(sums: np.ndarray | _ArrayInFile, rows: range) -> Iterator[np.ndarray]:
+def _add(sums: np.ndarray | _ArrayInFile, window: Window, values: np.ndarray) -> None:
+    rows, lines, *columns = window.covers
+    for row, plane in enumerate(values, rows.start):
+        place = row % sums.shape[0], lines
+        band = sums[place]
+        band[:, *columns] += plane
+        sums[place] = band
+
+
+def _take(sums: np.ndarray | _ArrayInFile, rows: range, clear: bool = True) -> Iterator[np.ndarray]:
     """Slabs of finished rows. Row `i` lies at `i % depth`, which is cleared for a later one."""
     depth, *plane = sums.shape
     thickness = slab_rows(sums.shape[:-1], sums.shape[-1])
@@ -81,5 +111,6 @@ def _take(sums: np.ndarray | _ArrayInFile, rows: range) -> Iterator[np.ndarray]:
         slab = np.empty((len(part), *plane), np.float32)
         for i, row in enumerate(part):
             slab[i] = sums[row % depth, :]
-            sums[row % depth, :] = 0
+            if clear:
+                sums[row % depth, :] = 0
         yield slab

@@ -11,7 +11,7 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,16 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from raunet_jax.core.geometry import Scan, slice_shape
 from raunet_jax.core.label_encoding import LabelEncoding
 from raunet_jax.data.preprocess import check_fit, intensity_scale, planned_shape
-from raunet_jax.inference.sliding_window import sliding_windows
+from raunet_jax.inference.coarse_to_fine import (
+    CELL,
+    Coverage,
+    Finding,
+    cell_maxima,
+    finding,
+    occupied_cells,
+    search,
+)
+from raunet_jax.inference.sliding_window import Window, sliding_windows
 from raunet_jax.inference.windowed_network import (
     WindowedNetwork,
     diverged,
@@ -30,7 +39,7 @@ from raunet_jax.inference.windowed_network import (
     weighted_logits,
 )
 from raunet_jax.ops.boxes import standard_size
-from raunet_jax.ops.compiler import jit
+from raunet_jax.ops.compiler import arithmetic_in, jit
 from raunet_jax.ops.device_resample import Taps, linear_taps, resample_with
 
 _SLAB_VALUES = 2**27
@@ -130,20 +139,67 @@ def _prepare(pixels: jax.Array, scale: jax.Array, taps: Sequence[Taps]) -> jax.A
 def _blended(
     network: WindowedNetwork, grid: _Grid, image: jax.Array, mesh: Mesh
 ) -> tuple[jax.Array, jax.Array]:
-    """The sum of all windows' weighted logits, and whether it is finite, on the first device."""
+    """The windows' blended logits, and whether they are finite, on the first device."""
     size, programs = slice_shape(network.window), _programs(mesh)
     forward = network.forward_on(NamedSharding(mesh, _WHOLE))
-    total = None
-    for windows in itertools.batched(sliding_windows(grid.shape, size, network.overlap), mesh.size):
-        idle = (0, mesh.size - len(windows)), (0, 0)  # They get a window of no weight.
-        corners = np.pad(np.int32([[part.start for part in each.covers] for each in windows]), idle)
-        weights = [np.pad(axis, idle) for axis in zip(*(w.weights for w in windows), strict=True)]
-        logits = programs.run(forward, network.mirror, programs.cut(image, corners, size), weights)
-        if total is None:
-            total = programs.zeros((mesh.size, *grid.padded, logits.shape[-1]))
-        total = programs.add(total, logits, corners)
-    blended, finite = programs.finish(total)
-    return blended.addressable_data(0), finite.addressable_data(0)
+    windows = sliding_windows(grid.shape, size, network.overlap)
+    encoding, total = network.coarse_to_fine if len(windows) > 1 else None, None
+
+    def run(chosen: Sequence[Window]) -> list[Finding]:
+        nonlocal total
+        findings = []
+        for batch in itertools.batched(chosen, mesh.size):
+            idle = (0, mesh.size - len(batch)), (0, 0)  # They get a window of no weight.
+            corners = np.pad(np.int32([[part.start for part in w.covers] for w in batch]), idle)
+            weights = [np.pad(axis, idle) for axis in zip(*(w.weights for w in batch), strict=True)]
+            pixels = programs.cut(image, corners, size)
+            logits = programs.run(forward, network.mirror, pixels, weights)
+            if total is None:
+                total = programs.zeros((mesh.size, *grid.padded, logits.shape[-1]))
+            total = programs.add(total, logits, corners)
+            if encoding:
+                findings.append(programs.find(encoding, logits, weights))
+        if network.log:
+            network.log.count += len(chosen)
+        rows = (row for each in jax.device_get(findings) for row in zip(*each, strict=True))
+        return list(itertools.starmap(Finding, rows))[: len(chosen)]
+
+    coverage = None
+    if encoding:
+        coverage = search(windows, _occupied(image, grid), run)
+    else:
+        run(windows)
+    blended, finite = (each.addressable_data(0) for each in programs.finish(total))
+    return _mean(_padded_coverage(coverage, grid), blended) if coverage else blended, finite
+
+
+def _occupied(image: jax.Array, grid: _Grid) -> np.ndarray:
+    """The `occupied_cells` of the grid itself, whose padding is no part of the scan."""
+    rows = [at + np.minimum(np.arange(size), n - 1) for n, at, size in zip(*grid, strict=True)]
+    maxima, darkest = jax.device_get(_extremes(image.addressable_data(0), rows))
+    return occupied_cells(maxima[*(slice(math.ceil(n / CELL)) for n in grid.shape)], darkest)
+
+
+@jax.jit
+def _extremes(image: jax.Array, rows: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    for axis, index in enumerate(rows):
+        image = jnp.take(image, index, axis, mode="clip")
+    return cell_maxima(image), image.min(range(len(rows)))
+
+
+def _padded_coverage(coverage: Coverage, grid: _Grid) -> Coverage:
+    spare = [(0, standard_size(places) - places) for places in coverage.run.shape]
+    weights = [
+        np.pad(each, (more, (at, size - n - at)))
+        for each, more, n, at, size in zip(coverage.weights, spare, *grid, strict=True)
+    ]
+    return Coverage(np.pad(coverage.run, spare), weights, coverage.background)
+
+
+@functools.partial(jax.jit, donate_argnums=1)
+def _mean(coverage: Coverage, sums: jax.Array) -> jax.Array:
+    with arithmetic_in(jnp.float32):
+        return coverage.mean(sums)
 
 
 class _Programs(NamedTuple):
@@ -154,6 +210,7 @@ class _Programs(NamedTuple):
 
     cut: Callable
     run: Callable
+    find: Callable
     zeros: Callable
     add: Callable
     finish: Callable
@@ -161,11 +218,11 @@ class _Programs(NamedTuple):
 
 @functools.cache
 def _programs(mesh: Mesh) -> _Programs:
-    def on_each(function: Callable, *arguments: object) -> jax.Array:
+    def on_each(function: Callable, *arguments: object) -> Any:
         """`function` of each device's item of the arguments."""
 
-        def of_own(*own: object) -> jax.Array:
-            return function(*jax.tree.map(lambda x: x[0], own))[None]
+        def of_own(*own: object) -> Any:
+            return jax.tree.map(lambda y: y[None], function(*jax.tree.map(lambda x: x[0], own)))
 
         each = jax.shard_map(of_own, mesh=mesh, in_specs=_EACH, out_specs=_EACH, check_vma=False)
         return each(*arguments)
@@ -177,6 +234,9 @@ def _programs(mesh: Mesh) -> _Programs:
     def run(forward: jax.tree_util.Partial, mirror: tuple[int, ...], *windows: object) -> jax.Array:
         return on_each(functools.partial(weighted_logits, forward, mirror), *windows)
 
+    def find(encoding: LabelEncoding, *windows: object) -> Finding:
+        return on_each(functools.partial(finding, encoding), *windows)
+
     def add(total: jax.Array, logits: jax.Array, corner: jax.Array) -> jax.Array:
         logits += lax.dynamic_slice(total, [*corner, 0], logits.shape)
         return lax.dynamic_update_slice(total, logits, [*corner, 0])
@@ -187,6 +247,7 @@ def _programs(mesh: Mesh) -> _Programs:
     return _Programs(
         jax.jit(cut, static_argnums=2),
         jit(run, static_argnums=1),
+        jax.jit(find, static_argnums=0),
         jax.jit(jnp.zeros, static_argnums=0, out_shardings=NamedSharding(mesh, _EACH)),
         jax.jit(functools.partial(on_each, add), donate_argnums=0),
         jax.jit(finish, out_shardings=NamedSharding(mesh, _WHOLE)),

@@ -1,13 +1,15 @@
-"""Removing specks from a mask."""
+"""Removing stray pieces from a mask."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from raunet_jax.core.classes import IGNORE
+from raunet_jax.config.predict_settings import PredictSettings
+from raunet_jax.core.classes import IGNORE, ClassTable
+from raunet_jax.ops.boxes import bounding_box, memory_order
 
 
 class _Piece(NamedTuple):
@@ -16,6 +18,18 @@ class _Piece(NamedTuple):
     around: np.ndarray
     inside: np.ndarray
     number: int
+
+
+def postprocess(
+    labels: np.ndarray, spacing: Sequence[float], classes: ClassTable, settings: PredictSettings
+) -> None:
+    """Removes, in place, the pieces that `settings` do not keep."""
+    if any(min_sizes := settings.min_sizes(classes)):
+        remove_small_components(labels, spacing, min_sizes)
+    if settings.largest_foreground_pieces:
+        keep_largest_foreground(labels, settings.largest_foreground_pieces)
+    if any(counts := settings.most_pieces(classes)):
+        keep_largest_pieces(labels, counts)
 
 
 def remove_small_components(
@@ -32,7 +46,37 @@ def remove_small_components(
     """
     if isinstance(min_size, int | float):
         min_size = [0, *[min_size] * int(labels.max())]
-    waiting = list(_small_pieces(labels, math.prod(spacing), min_size))
+    voxel = math.prod(spacing)
+    _remove(labels, min_size, lambda sizes, least: sizes * voxel < least)
+
+
+def keep_largest_pieces(labels: np.ndarray, counts: Sequence[int]) -> None:
+    """Like `remove_small_components`, for all but the largest pieces of each class.
+
+    Args:
+      counts: how many each class keeps, or 0 for all. A piece as large as the last one stays too.
+    """
+    _remove(labels, counts, lambda sizes, count: sizes < np.sort(sizes)[-count:][0])
+
+
+def keep_largest_foreground(labels: np.ndarray, count: int) -> None:
+    """Sets to 0, in place, all but the `count` largest pieces of the other classes together."""
+    foreground = (labels > 0).view(np.uint8)
+    keep_largest_pieces(foreground, [0, count])
+    labels *= foreground
+
+
+def connected_pieces(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces of a boolean map, numbered from 1, and their sizes in pixels."""
+    pieces, _ = ndimage.label(members, np.ones((3,) * members.ndim))
+    return pieces, np.bincount(pieces[members])[1:]
+
+
+def _remove[L](
+    labels: np.ndarray, limits: Sequence[L], fails: Callable[[np.ndarray, L], np.ndarray]
+) -> None:
+    """Removes the pieces whose sizes fail their class's limit, if it has one."""
+    waiting = list(_failing_pieces(labels, limits, fails))
     for piece in waiting:
         piece.around[piece.inside] = IGNORE
     # A piece inside another has to wait until that one has its new class.
@@ -46,20 +90,25 @@ def remove_small_components(
         waiting = [piece for piece, choice in choices if choice is None]
 
 
-def _small_pieces(labels: np.ndarray, voxel: float, min_sizes: Sequence[float]) -> Iterator[_Piece]:
-    corners = np.ones((3,) * labels.ndim)
+def _failing_pieces[L](
+    labels: np.ndarray, limits: Sequence[L], fails: Callable[[np.ndarray, L], np.ndarray]
+) -> Iterator[_Piece]:
+    if not limits[0]:
+        labels = labels[_widened(bounding_box(labels))]
+    # SciPy goes through an array in C's order, which is slow unless it lies so in memory.
+    labels = labels.transpose(memory_order(labels))
     boxes = [tuple(slice(0, n) for n in labels.shape), *ndimage.find_objects(labels)]
-    for number, (box, min_size) in enumerate(zip(boxes, min_sizes, strict=False)):
-        if box is None or not min_size:
+    for number, (box, limit) in enumerate(zip(boxes, limits, strict=False)):
+        if box is None or not limit:
             continue
         region = labels[_widened(box)]
-        members = region == number
-        pieces, _ = ndimage.label(members, corners)
-        sizes = np.bincount(pieces[members]) * voxel
-        for index, own_box in enumerate(ndimage.find_objects(pieces), 1):
-            if sizes[index] < min_size:
-                wider = _widened(own_box)
-                yield _Piece(region[wider], pieces[wider] == index, number)
+        pieces, sizes = connected_pieces(region == number)
+        if not sizes.size:
+            continue
+        own_boxes = ndimage.find_objects(pieces)
+        for index in np.flatnonzero(fails(sizes, limit)):
+            wider = _widened(own_boxes[index])
+            yield _Piece(region[wider], pieces[wider] == index + 1, number)
 
 
 def _widened(box: Sequence[slice]) -> tuple[slice, ...]:

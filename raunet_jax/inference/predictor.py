@@ -1,18 +1,24 @@
 """From a scan to its mask, with one network or an ensemble, in bounded memory."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.label_encoding import LabelEncoding
+from raunet_jax.data.preprocess import planned_shape
 from raunet_jax.inference import on_device
-from raunet_jax.inference.postprocess import remove_small_components
+from raunet_jax.inference.postprocess import postprocess
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.ops.resample import in_step, join
+
+_MOST_LOGITS = 2**31
+"""Coarse to fine holds all of a scan's logits. Beyond this many, all windows are run instead."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +26,13 @@ class Predictor:
     """Averages its networks' probabilities on the scan's own grid, so their plans may differ.
 
     Attributes:
-      min_size: see `remove_small_components`.
+      settings: for the post-processing and coarse to fine. Each network has its own window.
     """
 
     networks: Sequence[WindowedNetwork]
     classes: ClassTable
     encoding: LabelEncoding
-    min_size: float | Sequence[float] = 0
+    settings: PredictSettings = field(default_factory=PredictSettings)
 
     @property
     def rank(self) -> int:
@@ -42,21 +48,38 @@ class Predictor:
         labels = np.empty(grid.shape, np.uint8, "C" if grid.is_frame else "F")
         outputs = self.encoding.num_outputs(self.classes)
         maps = np.empty_like(labels, shape=(*grid.shape, outputs)) if probabilities else None
-        if on_device.fits(self.networks, scan, outputs):
-            on_device.segment(self.networks, scan, self.encoding, labels, maps)
-        elif maps is None and len(self.networks) == 1:
-            join(self.networks[0].labels(scan, self.encoding), grid.to_slices(labels))
+        networks = [self._set_for(scan, network, outputs) for network in self.networks]
+        if on_device.fits(networks, scan, outputs):
+            on_device.segment(networks, scan, self.encoding, labels, maps)
+        elif maps is None and len(networks) == 1:
+            join(networks[0].labels(scan, self.encoding), grid.to_slices(labels))
         else:
-            self._average(scan, labels, maps)
-        if np.any(self.min_size):
-            remove_small_components(labels, grid.spacing, self.min_size)
+            self._average(networks, scan, labels, maps)
+        postprocess(labels, grid.spacing, self.classes, self.settings)
         return Segmentation(labels, maps, grid, self.classes)
 
-    def _average(self, scan: Scan, labels: np.ndarray, maps: np.ndarray | None) -> None:
+    def _set_for(self, scan: Scan, network: WindowedNetwork, outputs: int) -> WindowedNetwork:
+        """`network`, going coarse to fine if that is asked for and the scan has room for it."""
+        if (
+            self.settings.coarse_to_fine
+            and self.classes.background
+            and scan.geometry.rank == self.rank
+            and math.prod(planned_shape(scan.geometry, network.plan)) * outputs <= _MOST_LOGITS
+        ):
+            return replace(network, coarse_to_fine=self.encoding)
+        return network
+
+    def _average(
+        self,
+        networks: Sequence[WindowedNetwork],
+        scan: Scan,
+        labels: np.ndarray,
+        maps: np.ndarray | None,
+    ) -> None:
         """Fills in the labels and the probability maps, a slab at a time."""
         results = [scan.geometry.to_slices(each) for each in (labels, maps) if each is not None]
         start = 0
-        for logits in in_step([network.logits(scan) for network in self.networks]):
+        for logits in in_step([network.logits(scan) for network in networks]):
             slabs = self.encoding.decode(logits, probabilities=maps is not None)
             for result, slab in zip(results, slabs, strict=True):
                 result[start : start + len(slab)] = slab

@@ -14,9 +14,38 @@ from raunet_jax.core.geometry import Scan, reverse_axes, slice_shape
 from raunet_jax.core.label_encoding import LabelEncoding
 from raunet_jax.data.plan import Plan
 from raunet_jax.data.preprocess import preprocess_image, restore_labels, restore_logits
-from raunet_jax.inference.blending import blend
-from raunet_jax.inference.sliding_window import sliding_windows
+from raunet_jax.inference.blending import WholeBlend, blend
+from raunet_jax.inference.coarse_to_fine import (
+    Finding,
+    cell_maxima,
+    finding,
+    occupied_cells,
+    search,
+)
+from raunet_jax.inference.sliding_window import Window, sliding_windows
 from raunet_jax.ops.compiler import jit, materialise
+
+_KEPT_BYTES = 2**29
+
+
+@dataclass
+class WindowLog:
+    """Counts the windows of one network on one scan, over several passes.
+
+    On the host it keeps their outputs while there is room, so that a later pass costs little.
+    """
+
+    count: int = 0
+    outputs: dict[tuple[slice, ...], jax.Array] = field(default_factory=dict)
+
+    def output(self, window: Window, run: Callable[[], jax.Array]) -> jax.Array:
+        """What `run` gives, or gave for this window before."""
+        self.count += 1
+        if (output := self.outputs.get(window.covers)) is None:
+            output = run()
+            if (len(self.outputs) + 1) * output.nbytes <= _KEPT_BYTES:
+                self.outputs[window.covers] = output
+        return output
 
 
 @dataclass(frozen=True)
@@ -29,6 +58,8 @@ class WindowedNetwork:
       forward: from images `[batch, *window, channels]` to logits. As a `Partial`, its weights
         are arguments of the compiled program, not constants in it.
       mirror: the axes whose flips are averaged over, as test-time augmentation.
+      coarse_to_fine: what the outputs mean, if the windows that they show to be empty are skipped.
+      log: where its windows are noted, if anywhere.
     """
 
     forward: jax.tree_util.Partial
@@ -36,7 +67,9 @@ class WindowedNetwork:
     window: tuple[int, ...]
     overlap: float = 0.5
     mirror: tuple[int, ...] = ()
-    _copies: dict = field(default_factory=dict, init=False, repr=False, compare=False)
+    coarse_to_fine: LabelEncoding | None = field(default=None, kw_only=True)
+    log: WindowLog | None = field(default=None, kw_only=True)
+    _copies: dict = field(default_factory=dict, kw_only=True, repr=False, compare=False)
 
     def forward_on(self, devices: jax.sharding.Sharding) -> jax.tree_util.Partial:
         """`forward`, with its weights on these devices. They are copied there once."""
@@ -54,13 +87,37 @@ class WindowedNetwork:
 
     def _blended(self, scan: Scan) -> Iterator[np.ndarray]:
         image = reverse_axes(preprocess_image(scan, self.plan), self.plan.rank)
-        shape, run = image.shape[:-1], functools.partial(_compiled(), self.forward, self.mirror)
         size, as_nnunet = slice_shape(self.window), self.plan.nnunet is not None
-        windows = sliding_windows(shape, size, self.overlap, as_nnunet=as_nnunet)
-        outputs: Iterator = ((each, run(each.cut(image), each.weights)) for each in windows)
-        if jax.default_backend() != "cpu":  # A CPU would only hold one more window's logits.
-            outputs = one_ahead(outputs)
-        return map(_finite, blend(outputs, shape))
+        windows = sliding_windows(image.shape[:-1], size, self.overlap, as_nnunet=as_nnunet)
+        if self.coarse_to_fine and len(windows) > 1:
+            return map(_finite, self._searched(image, windows))
+        return map(_finite, blend(self._outputs(image, windows), image.shape[:-1]))
+
+    def _searched(self, image: np.ndarray, windows: Sequence[Window]) -> Iterator[np.ndarray]:
+        def run(batch: Sequence[Window]) -> Iterator[Finding]:
+            for window, output in self._outputs(image, batch):
+                yield finding(self.coarse_to_fine, output, window.weights)
+                sums.add(window, output)
+
+        darkest = image.min(tuple(range(self.plan.rank)))
+        with WholeBlend(image.shape[:-1]) as sums:
+            coverage, top = search(windows, occupied_cells(cell_maxima(image), darkest), run), 0
+            for slab in sums.slabs():
+                yield coverage.mean(slab, top)
+                top += len(slab)
+
+    def _outputs(
+        self, image: np.ndarray, windows: Iterable[Window]
+    ) -> Iterator[tuple[Window, jax.Array]]:
+        def output(window: Window) -> jax.Array:
+            def run() -> jax.Array:
+                return _compiled()(self.forward, self.mirror, window.cut(image), window.weights)
+
+            return self.log.output(window, run) if self.log else run()
+
+        outputs = ((window, output(window)) for window in windows)
+        # A CPU that worked ahead would only hold one more window's logits.
+        return outputs if jax.default_backend() == "cpu" else one_ahead(outputs)
 
 
 def one_ahead[T](items: Iterable[T]) -> Iterator[T]:

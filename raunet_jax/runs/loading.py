@@ -1,7 +1,7 @@
-"""Runs, their single checkpoints, and bundles alike, opened as a model."""
+"""Runs, their single checkpoints, cross-validations and bundles alike, opened as a model."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import flax.linen as nn
@@ -12,7 +12,9 @@ from raunet_jax.core.pytrees import Variables
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.io.paths import user_path
 from raunet_jax.runs.bundle import is_bundle, read_bundle, read_bundle_weights
-from raunet_jax.runs.listings import forget_listings
+from raunet_jax.runs.coarse_to_fine_trial import CoarseToFineTrial
+from raunet_jax.runs.crossval_folder import CrossvalFolder, is_crossval
+from raunet_jax.runs.lineage import Lineage
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder, Which, for_prediction
 from raunet_jax.runs.run_record import RunRecord
@@ -27,6 +29,24 @@ class RunWeights:
     run: RunFolder
     record: RunRecord
     read: Callable[[], Checkpoint]
+    step: int
+
+    @property
+    def spec(self) -> ModelSpec:
+        """The run's spec, with what validation decided for these weights."""
+        return as_decided(self.record.spec, self.run.read_trial(self.step))
+
+
+def with_predict(spec: ModelSpec, **changes: object) -> ModelSpec:
+    """`spec`, with other values for some `predict` settings."""
+    return spec.model_copy(update={"predict": spec.predict.model_copy(update=changes)})
+
+
+def as_decided(spec: ModelSpec, trial: CoarseToFineTrial | None) -> ModelSpec:
+    """`spec`, going coarse to fine if its config left that open and the `trial` chose it."""
+    if trial and spec.predict.coarse_to_fine is None:
+        return with_predict(spec, coarse_to_fine=trial.chosen)
+    return spec
 
 
 def find_weights(folder: epath.PathLike, which: Which = "best") -> RunWeights:
@@ -37,19 +57,36 @@ def find_weights(folder: epath.PathLike, which: Which = "best") -> RunWeights:
         One of format 1 is not refused, since it never was.
     """
     path = user_path(folder)
-    forget_listings(path)
+    if is_crossval(path):
+        CrossvalFolder(path).read_summary()
+        raise InputError(
+            f"{path} is a cross-validation, which has a run for each fold. Give one, such as "
+            f"{CrossvalFolder(path).fold(0)}."
+        )
     run = RunFolder(path.parent.parent)
     for store in (run.checkpoints, run.best, run.finished):
         if path.name.isdecimal() and store.folder == path.parent and run.record_file.exists():
             read = functools.partial(_read_step, store, int(path.name))
-            return RunWeights(run, run.read_record(), read)
+            return RunWeights(run, run.read_record(), read, int(path.name))
     run = RunFolder(path)
     record = run.read_record()
     if which == "last" or not record.unfinished:
-        return RunWeights(run, record, functools.partial(_read_and_remark, run, record, which))
-    if run.finished.steps():
-        return RunWeights(run, record, functools.partial(_read_finished, run))
+        steps = (which == "best" and run.best.steps()) or run.checkpoints.steps() or [0]
+        read = functools.partial(_read_and_remark, run, record, which)
+        return RunWeights(run, record, read, steps[-1])
+    if steps := run.finished.steps():
+        return RunWeights(run, record, functools.partial(_read_finished, run), steps[-1])
     raise InputError(_unfinished(run, record))
+
+
+def find_runs(folder: epath.PathLike, which: Which = "best") -> list[RunWeights]:
+    """`find_weights` of a run, or of each fold of a finished cross-validation."""
+    if not is_crossval(folder):
+        return [find_weights(folder, which)]
+    crossval = CrossvalFolder(folder)
+    crossval.read_summary()
+    numbers = range(len(crossval.read_record().folds))
+    return [find_weights(crossval.fold(number).path, which) for number in numbers]
 
 
 def is_cut_short(run: RunFolder, record: RunRecord) -> bool:
@@ -58,8 +95,35 @@ def is_cut_short(run: RunFolder, record: RunRecord) -> bool:
 
 
 def read_spec(folder: epath.PathLike, which: Which = "best") -> ModelSpec:
-    """The spec of a run or a bundle."""
-    return read_bundle(folder) if is_bundle(folder) else find_weights(folder, which).record.spec
+    """The spec of a run or a bundle. A cross-validation's is its first fold's, with the ensemble's
+    `predict` settings and the cases of all folds."""
+    if is_bundle(folder):
+        return read_bundle(folder)
+    specs = [each.spec for each in find_runs(folder, which)]
+    if not is_crossval(folder):
+        return specs[0]
+    seen = {
+        key: frozenset().union(*(getattr(spec, key) for spec in specs))
+        for key, value in Lineage()
+        if isinstance(value, frozenset)
+    }
+    seen["validated_on"] -= seen["trained_on"]
+    rules = CrossvalFolder(folder).read_summary().postprocessing
+    return with_predict(for_ensemble(specs), **rules).model_copy(update=seen)
+
+
+def for_ensemble(specs: Sequence[ModelSpec]) -> ModelSpec:
+    """The first of `specs`, going coarse to fine only if they all do."""
+    return with_predict(specs[0], coarse_to_fine=all(s.predict.coarse_to_fine for s in specs))
+
+
+def find_members(folder: epath.PathLike, which: Which) -> list[tuple[epath.PathLike, ModelSpec]]:
+    """The runs or the bundle that `folder` stands for, each with the spec to load it by."""
+    spec = read_spec(folder, which)
+    if not is_crossval(folder):
+        return [(folder, spec)]
+    runs = find_runs(folder, which)
+    return [(each.run.path, with_predict(each.spec, **dict(spec.predict))) for each in runs]
 
 
 def read_variables(folder: epath.PathLike, which: Which = "best") -> Variables:

@@ -99,9 +99,7 @@ class ModelSpec(Lineage):
 
     def predictor(self, *networks: WindowedNetwork) -> Predictor:
         """The predictor of one network or an ensemble, with this model's post-processing."""
-        return Predictor(
-            networks, self.classes, self.encoding, self.predict.min_sizes(self.classes)
-        )
+        return Predictor(networks, self.classes, self.encoding, self.predict)
 
     def adjusted(self, overrides: Sequence[str]) -> Self:
         """A copy with `--set` values, of those settings that may change after training."""

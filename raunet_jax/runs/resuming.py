@@ -6,13 +6,14 @@ from typing import Any
 from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError
 from raunet_jax.runs.bundle import BUNDLE_FILE
+from raunet_jax.runs.crossval_folder import is_crossval
 from raunet_jax.runs.listings import forget_listings
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.optimiser import Ramp
 
-_MAY_CHANGE: dict[str, Any] = {
+MAY_CHANGE: dict[str, Any] = {
     "predict": True,
     "scores": True,
     "preprocess": {"check_scale"},
@@ -38,6 +39,11 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
     if run.path.exists() and not run.path.is_dir():
         raise InputError(f"--workdir {run} is a file. Give a folder.")
     if not run.record_file.exists():
+        if is_crossval(run.path):
+            raise InputError(
+                f"{run} holds a cross-validation. Resume it with `raunet crossval`, or choose "
+                "another --workdir."
+            )
         if taken := [path for path in (run.path / BUNDLE_FILE, *run.own_paths()) if path.exists()]:
             raise InputError(
                 f"{run} is not a run folder, yet holds {taken[0].name}, which a run would "
@@ -52,11 +58,11 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
                 "from its weights, choose another --workdir and set train.init_from to this one."
             )
         return None
-    was = saved.config.model_dump(exclude=_MAY_CHANGE)
-    now = with_batch(config, saved, devices=1).model_dump(exclude=_MAY_CHANGE)
+    was = saved.config.model_dump(exclude=MAY_CHANGE)
+    now = with_batch(config, saved, devices=1).model_dump(exclude=MAY_CHANGE)
     # A `data` setting that is newer than the run is let through, since `continued` checks the data.
-    was["data"] = saved.config.data.model_dump(exclude=_MAY_CHANGE["data"], exclude_unset=True)
-    if changes := list(_differences(was, now, ())):
+    was["data"] = saved.config.data.model_dump(exclude=MAY_CHANGE["data"], exclude_unset=True)
+    if changes := list(differences(was, now)):
         raise InputError(
             f"{run} holds a run with other settings: {'; '.join(changes)}. Choose another "
             "--workdir, or leave out --config to resume this run as it was."
@@ -110,10 +116,10 @@ def continued(saved: RunRecord, new: RunRecord, run: RunFolder, updates: int) ->
     return record
 
 
-def _differences(was: object, now: object, path: tuple[str, ...]) -> Iterator[str]:
-    """Of the settings that `was` has."""
+def differences(was: object, now: object, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """How two dumped configs differ, in the settings that `was` has."""
     if isinstance(was, dict) and isinstance(now, dict) and was.keys() <= now.keys():
         for key in was:
-            yield from _differences(was[key], now[key], (*path, key))
+            yield from differences(was[key], now[key], (*path, key))
     elif was != now:
         yield f"{'.'.join(path)} was {was}, and is now {now}"

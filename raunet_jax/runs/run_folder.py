@@ -7,8 +7,10 @@ from etils import epath
 from raunet_jax.core.errors import InputError
 from raunet_jax.evaluation.score_files import JSON_FILE, REPORT_FILE, read_scores
 from raunet_jax.evaluation.scores import Scores
+from raunet_jax.io.json_files import read_json
 from raunet_jax.io.paths import user_path
 from raunet_jax.io.staging import local_output
+from raunet_jax.runs.coarse_to_fine_trial import TRIAL_FILE, CoarseToFineTrial
 from raunet_jax.runs.migrations import RUN_MIGRATIONS, read_stored, stored_text
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.checkpoints import Checkpoint, Checkpoints
@@ -70,6 +72,23 @@ class RunFolder:
             return read_scores(folder) if (folder / JSON_FILE).exists() else None
         except InputError:
             return None
+
+    def validated_steps(self) -> list[int]:
+        """The steps that have been validated."""
+        folders = self._validations.iterdir() if self._validations.exists() else ()
+        return sorted(int(each.name) for each in folders if each.name.isdecimal())
+
+    def read_trial(self, step: int) -> CoarseToFineTrial | None:
+        """What coarse to fine did with the weights after `step`, unless that is not known."""
+        try:
+            return read_json(self.validation(step) / TRIAL_FILE, CoarseToFineTrial)
+        except InputError:
+            return None
+
+    def write_trial(self, step: int, trial: CoarseToFineTrial) -> None:
+        """The inverse of `read_trial`."""
+        with local_output(self.validation(step) / TRIAL_FILE) as draft:
+            draft.write_text(trial.model_dump_json(indent=1), "utf-8")
 
     def forget_scores(self) -> None:
         """Removes the report, and the scores of all weights that can still predict."""

@@ -29,6 +29,7 @@ from raunet_jax.evaluation.report import Example, notable_cases, write_report
 from raunet_jax.evaluation.score_files import REPORT_FILE, write_scores
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.io.paths import user_path
+from raunet_jax.runs.crossval_folder import is_crossval
 from raunet_jax.runs.loading import read_spec
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder
@@ -56,7 +57,7 @@ def evaluate(
     Args:
       pred, truth: folders of masks, which are paired by name or by the model's layout.
       output: the folder for `report.html`, `scores.csv` and `scores.json`.
-      model: a run or a bundle, for the classes, the layout and the `scores` settings.
+      model: a run, cross-validation or bundle, for the classes, layout and `scores` settings.
       config: gives those in place of `model`. With neither, each label value is a class.
       images: what was segmented, for the report and to recognise the model's own cases. Unset:
         those under `truth`, if any.
@@ -72,6 +73,10 @@ def evaluate(
     folder = user_path(output)
     if RunFolder(folder).record_file.exists():
         raise InputError(f"{output} is a run, whose report would be lost. Choose another --output.")
+    if is_crossval(folder):
+        raise InputError(
+            f"{output} is a cross-validation, whose summary would be lost. Choose another --output."
+        )
     spec = read_spec(model) if model else None
     task = apply_overrides(_task(spec, config), overrides)
     patterns, channels, settings = task.patterns, task.channels, task.scores

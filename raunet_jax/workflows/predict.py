@@ -27,7 +27,7 @@ from raunet_jax.inference.segmenter import Segmentation, Segmenter
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.io.paths import resolved, user_path
 from raunet_jax.ops.compiler import cache_compilations
-from raunet_jax.runs.loading import load_network, read_spec
+from raunet_jax.runs.loading import find_members, for_ensemble, load_network, with_predict
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import Which
 from raunet_jax.runtime.backend import start_devices
@@ -136,7 +136,7 @@ def open_model(
     overrides: Sequence[str] = (),
     network: nn.Module | None = None,
 ) -> Model:
-    """Opens a run or a bundle, or several with the same classes as an ensemble.
+    """Opens a run, a cross-validation or a bundle, or several of the same classes as an ensemble.
 
     Args:
       checkpoint: of a run, the weights that validated `"best"`, or the `"last"`.
@@ -145,18 +145,27 @@ def open_model(
     """
     start_devices()
     cache_compilations()
-    stored = [read_spec(folder, checkpoint) for folder in folders]
-    specs = [spec.adjusted(overrides) for spec in stored]
+    members, stored = zip(*(m for f in folders for m in find_members(f, checkpoint)), strict=True)
+    specs = [_adjusted(spec, overrides) for spec in stored]
     tasks = [(spec.classes, spec.plan.rank, spec.plan.channels) for spec in specs]
     networks = []
-    for folder, spec, task in zip(folders, specs, tasks, strict=True):
+    for folder, spec, task in zip(members, specs, tasks, strict=True):
         if task != tasks[0]:
             raise InputError(
                 f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
             )
         networks.append(load_network(folder, spec, checkpoint, network))
     digest = functools.cache(functools.partial(_model_digest, stored, networks))
-    return Model(specs[0].predictor(*networks), specs[0].patterns, specs[0].predict.colours, digest)
+    whole = for_ensemble(specs)
+    return Model(whole.predictor(*networks), whole.patterns, whole.predict.colours, digest)
+
+
+def _adjusted(stored: ModelSpec, overrides: Sequence[str]) -> ModelSpec:
+    """Coarse to fine was validated on the stored windows, so on others it has to be asked for."""
+    spec = stored.adjusted(overrides)
+    if (spec.window, spec.predict.overlap) == (stored.window, stored.predict.overlap):
+        return spec
+    return with_predict(stored, coarse_to_fine=None).adjusted(overrides)
 
 
 def _model_digest(specs: Sequence[ModelSpec], networks: Sequence[WindowedNetwork]) -> str:

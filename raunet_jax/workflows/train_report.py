@@ -34,6 +34,8 @@ def report_run(
         facts["Data"] = "synthetic phantoms, whose scores say nothing of accuracy on patients"
     if best:
         facts["Scored"] = f"the validation cases, at step {best.step}"
+        if trial := run.read_trial(best.step):
+            facts["Coarse to fine"] = str(trial)
     write_report(
         run.report_file,
         run.path.name,

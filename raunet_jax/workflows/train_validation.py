@@ -13,11 +13,14 @@ from raunet_jax.evaluation.score_files import write_scores
 from raunet_jax.evaluation.scores import Scores, score
 from raunet_jax.inference.segmenter import Segmenter
 from raunet_jax.models.network import Network
+from raunet_jax.runs.coarse_to_fine_trial import CoarseToFineTrial
 from raunet_jax.runs.first_host import shared, shared_checkpoint
+from raunet_jax.runs.loading import as_decided
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.checkpoints import Checkpoint
 from raunet_jax.runtime.hosts import is_first_host, on_first_host
+from raunet_jax.workflows.try_coarse_to_fine import try_coarse_to_fine
 
 
 class Validated(NamedTuple):
@@ -67,7 +70,12 @@ class Validator:
             read_last = functools.partial(self.run.read_weights, "last")
             self._in_full(last, lambda: shared_checkpoint(read_last))
         scores = self._in_full(best.step, lambda: best)
-        return Validated(best.step, self._segmenter(best.arrays), scores)
+        spec = as_decided(
+            self.spec, shared(CoarseToFineTrial, lambda: self.run.read_trial(best.step))
+        )
+        return Validated(
+            best.step, spec.predictor(spec.windowed(self.network, best.arrays)), scores
+        )
 
     def _in_full(self, step: int, read_weights: Callable[[], Checkpoint | None]) -> Scores:
         scores = self._stored(step)
@@ -81,13 +89,17 @@ class Validator:
     def _stored(self, step: int) -> Scores | None:
         return shared(Scores, lambda: self.run.read_scores(step))
 
-    def _segmenter(self, variables: Variables) -> Segmenter:
-        return self.spec.predictor(self.spec.windowed(self.network, variables))
-
     def _score(self, step: int, variables: Variables, *, full: bool) -> Scores:
-        classes, settings = self.spec.classes, self.spec.scores
-        measures = measure_cases(self._segmenter(variables), self.cases, classes, settings, full)
-        scores = score(measures, classes, settings)
+        spec, trial = self.spec, None
+        network = spec.windowed(self.network, variables)
+        if full and spec.predict.coarse_to_fine is None and spec.classes.background:
+            scores, trial = try_coarse_to_fine(spec, network, self.cases)
+        else:
+            segmenter = spec.predictor(network)
+            measures = measure_cases(segmenter, self.cases, spec.classes, spec.scores, full)
+            scores = score(measures, spec.classes, spec.scores)
         if is_first_host():
+            if trial:  # It goes first, since the scores mark a validation as done.
+                self.run.write_trial(step, trial)
             write_scores(scores, self.run.validation(step))
         return scores

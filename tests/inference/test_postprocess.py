@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import ClassTable
-from raunet_jax.inference.postprocess import remove_small_components
+from raunet_jax.inference.postprocess import postprocess, remove_small_components
 
 CLASSES = ClassTable(("background", "kidney", "tumour", "cyst"), ((0,), (1,), (2,), (3,)))
 
@@ -67,3 +67,40 @@ def test_settings_must_name_classes_and_colours():
     for bad in ({"colours": {"a": None}}, {"colours": {"a": "red"}}, {"min_size": {"a": True}}):
         with pytest.raises(ValidationError):
             PredictSettings(**bad)
+
+
+def kept(labels, **settings):
+    result = labels.copy("K")
+    postprocess(result, (1, 1, 1), CLASSES, PredictSettings(**settings))
+    return result
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_largest_pieces_of_a_class_or_of_the_foreground_are_kept(order):
+    labels = np.zeros((30, 12, 10), np.uint8, order)
+    labels[:8, 2:10, 1:9] = labels[12:18, 2:10, 1:9] = 1
+    labels[2:5, 4:7, 4] = 2
+    both = labels.copy(order)
+    labels[14, 5, 5] = 2
+    labels[25, 5, 5] = 1
+    np.testing.assert_array_equal(kept(labels, largest_pieces={"kidney": 2, "tumour": 1}), both)
+    np.testing.assert_array_equal(kept(labels, largest_pieces=3), labels)
+    for count, end in [(2, 20), (1, 10)]:
+        result = kept(labels, largest_foreground_pieces=count)
+        np.testing.assert_array_equal(result[:end], labels[:end])
+        assert not result[end:].any()
+    assert not kept(0 * labels, largest_pieces=1, largest_foreground_pieces=1).any()
+
+
+def test_of_two_equal_pieces_neither_is_dropped():
+    labels = np.zeros((9, 3, 3), np.uint8)
+    labels[:2] = labels[-2:] = 1
+    np.testing.assert_array_equal(kept(labels, largest_pieces=1), labels)
+
+
+def test_largest_pieces_must_be_counts_for_known_classes():
+    (problem,) = PredictSettings(largest_pieces={"kidny": 2}).class_problems(CLASSES)
+    assert "predict.largest_pieces names 'kidny'" in problem
+    for bad in (0, True, 1.5, {"kidney": True}, {"kidney": 0}):
+        with pytest.raises(ValidationError):
+            PredictSettings(largest_pieces=bad)

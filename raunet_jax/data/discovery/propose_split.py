@@ -55,7 +55,7 @@ def split_yaml(root: epath.Path, listing: Listing[StoredCase], source: DataSetti
     if doubts:
         lines.append(f"# TO FILL IN: are these splits, and is each where it belongs? {doubts}")
     rest = {group for name, group in groups.items() if own.sides.get(name) not in test}
-    if own.is_fold or (not validation and _folds(own.sides)):
+    if own.folds or (not validation and _folds(own.sides)):
         lines.append("fold: 0  # of the data's own folds")
     elif validation is not None:
         lines.append(f"validation: {quoted(validation)}")

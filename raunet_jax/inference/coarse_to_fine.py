@@ -1,0 +1,165 @@
+"""Choosing the sliding windows that are worth running.
+
+The coarse pass runs as few of them as cover all but the air. It sees every voxel at full
+resolution, so no structure is too small for it. Wherever a window finds foreground, or is in doubt,
+the windows that have real weight there are run too, and so on until none is left. The result is the
+usual blend, of the windows that were run.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from raunet_jax.core.label_encoding import LabelEncoding
+from raunet_jax.inference.sliding_window import Window
+
+CELL = 4
+"""Air and foreground are located to cells of this many voxels a side."""
+
+_DOUBT = 0.1
+"""A voxel with a lower probability of foreground is empty."""
+_REAL_WEIGHT = 0.5
+"""A window matters at a voxel if it has this fraction of the heaviest window's weight there."""
+_AIR = 0.02
+"""Air is within this fraction of the image's range of its darkest value."""
+
+
+class Finding(NamedTuple):
+    """What one window showed.
+
+    Attributes:
+      cells: which of its cells may hold foreground.
+      lowest: its lowest probability of foreground.
+      background: its logits at that voxel.
+    """
+
+    cells: Any
+    lowest: Any
+    background: Any
+
+
+class Coverage(NamedTuple):
+    """The windows that were run.
+
+    Attributes:
+      run: 1 for each of them and 0 for the others, by their place along each axis.
+      weights: for each axis, `[places, voxels]`.
+      background: the logits for the voxels that none of them covers.
+    """
+
+    run: Any
+    weights: Sequence[Any]
+    background: Any
+
+    def mean(self, sums: Any, top: int = 0) -> Any:
+        """Logits from the `sums` of weighted logits, which begin at the row `top`."""
+        xp, total = sums.__array_namespace__(), self.run
+        for weights in (self.weights[0][:, top : top + len(sums)], *self.weights[1:]):
+            total = xp.tensordot(total, weights, (0, 0))
+        covered = total[..., None] > 0
+        return xp.where(covered, sums / xp.where(covered, total[..., None], 1), self.background)
+
+
+def search(
+    windows: Sequence[Window],
+    occupied: np.ndarray,
+    run: Callable[[Sequence[Window]], Iterable[Finding]],
+) -> Coverage:
+    """Runs those of `sliding_windows` that matter, each once.
+
+    Args:
+      occupied: the image's `occupied_cells`.
+      run: adds the windows' weighted logits to the blend, and gives each one's `finding`.
+    """
+    places = [_places(windows, axis) for axis in range(occupied.ndim)]
+    weights = [_weights(each, axis) for axis, each in enumerate(places)]
+    relative = [each / each.max(0) for each in weights]
+    wanted = np.zeros([*map(len, places)], bool)
+    for tile in _tiles([[w.covers[a] for w in each] for a, each in enumerate(places)], occupied):
+        wanted[tile] = True
+    done, lowest, background = np.zeros_like(wanted), np.inf, None
+    while not done.all():
+        if not (wanted & ~done).any():
+            if lowest < _DOUBT:
+                break
+            wanted[...] = True  # Nothing has shown yet what background looks like.
+        batch = list(itertools.compress(windows, (wanted & ~done).ravel()))
+        done |= wanted
+        for window, found in zip(batch, jax.device_get(list(run(batch))), strict=True):
+            wanted |= _weight_on(found.cells, window, relative) >= _REAL_WEIGHT
+            if background is None or found.lowest < lowest:
+                lowest, background = found.lowest, found.background
+    return Coverage(done.astype(np.float32), weights, background)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def finding(encoding: LabelEncoding, weighted: jax.Array, weights: Sequence[jax.Array]) -> Finding:
+    """Of a window's `weighted_logits`."""
+    logits: Any = weighted / functools.reduce(jnp.multiply, jnp.ix_(*weights))[..., None]
+    foreground = jnp.asarray(encoding.foreground(encoding.probabilities(logits)))
+    cells = cell_maxima(foreground[..., None])[..., 0] >= _DOUBT
+    return Finding(
+        cells, foreground.min(), logits.reshape(foreground.size, -1)[foreground.argmin()]
+    )
+
+
+def cell_maxima(image: Any) -> Any:
+    """The largest value of each channel in each cell, for NumPy's arrays and JAX's alike."""
+    xp, spare = image.__array_namespace__(), [(0, -n % CELL) for n in image.shape[:-1]]
+    image = xp.pad(image, [*spare, (0, 0)], mode="edge")
+    for axis in range(image.ndim - 1):
+        parts = (image[*[slice(None)] * axis, i::CELL] for i in range(CELL))
+        image = functools.reduce(xp.maximum, parts)
+    return image
+
+
+def occupied_cells(maxima: np.ndarray, darkest: np.ndarray) -> np.ndarray:
+    """Which cells hold more than air, from an image's `cell_maxima` and each channel's minimum."""
+    above = maxima.astype(np.float32) - darkest
+    ranges = np.percentile(above.reshape(-1, above.shape[-1]), 99, axis=0)
+    return (above > _AIR * ranges).any(-1)
+
+
+def _places(windows: Sequence[Window], axis: int) -> list[Window]:
+    """A window for each place along an axis, in order."""
+    return list({window.covers[axis].start: window for window in windows}.values())
+
+
+def _weights(places: Sequence[Window], axis: int) -> np.ndarray:
+    weights = np.zeros((len(places), places[-1].covers[axis].stop), np.float32)
+    for row, window in zip(weights, places, strict=True):
+        row[window.covers[axis]] = window.weights[axis][window.inside[axis]]
+    return weights
+
+
+def _tiles(spans: Sequence[Sequence[slice]], occupied: np.ndarray) -> Iterator[tuple[int, ...]]:
+    """The places of few windows that cover all from the first occupied cell to the last."""
+    if not spans:
+        yield ()
+        return
+    used = np.flatnonzero(occupied.reshape(len(occupied), -1).any(1))
+    if not len(used):
+        return
+    start, stop = used[0] * CELL, min((used[-1] + 1) * CELL, spans[0][-1].stop)
+    while start < stop:
+        place = max(i for i, span in enumerate(spans[0]) if span.start <= start)
+        end = spans[0][place].stop
+        layer = occupied[start // CELL : -(-end // CELL)].any(0)
+        yield from ((place, *others) for others in _tiles(spans[1:], layer))
+        start = end
+
+
+def _weight_on(cells: np.ndarray, window: Window, weights: Sequence[np.ndarray]) -> np.ndarray:
+    """Every window's largest weight on the marked `cells` of this one, but for its padding."""
+    result = cells.astype(np.float32)
+    for covers, inside, along in zip(window.covers, window.inside, weights, strict=True):
+        by_voxel = np.zeros((len(result) * CELL, len(along)), np.float32)
+        by_voxel[inside] = along[:, covers].T
+        by_cell = cell_maxima(by_voxel)
+        result = (np.moveaxis(result, 0, -1)[..., None] * by_cell).max(-2)
+    return result
