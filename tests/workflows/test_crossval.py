@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import socket
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -25,7 +26,7 @@ QUICK = {
     "model": {"name": "unet", "widths": [4, 4]},
     "augment": {"spatial_share": 0, "intensity_share": 0},
     "loss": {},
-    "train": {"steps": 40, "batch_size": 2},
+    "train": {"steps": 120, "batch_size": 2},
 }
 
 
@@ -72,7 +73,8 @@ def test_each_case_is_scored_by_the_fold_that_held_it_out(done):
             expected.append(dice(truth, model.segment(case / "ct.nii.gz").mask, 205))
             assert result.before.cases[name]["kidney"].dice == pytest.approx(expected[-1])
         assert float(rows[fold, "kidney"]["dice_before"]) == pytest.approx(np.mean(expected))
-    assert result.after.mean.dice >= result.before.mean.dice > 0.05
+        assert np.mean(expected) > 0.2
+    assert result.after.mean.dice >= result.before.mean.dice
     assert len(list((done / "cv/out_of_fold").rglob("*.nii.gz"))) == 6
 
 
@@ -107,7 +109,7 @@ def test_it_resumes_without_repeating_a_fold_and_is_no_model_until_then(raunet, 
         assert "1 of its 2 folds are done" in raunet(*words, model="cv", output="o", status=1)
     assert "raunet crossval" in raunet("train", config=done / "config.yaml", workdir="cv", status=1)
 
-    first = [*folder.masks.rglob("*.gz"), *folder.fold(0).path.rglob("*.json")]
+    first = [*Path(folder.masks).rglob("*.gz"), *Path("cv/fold0").rglob("*.json")]
     times = [path.stat().st_mtime_ns for path in first]
     assert "fold0" not in raunet("crossval", config=done / "config.yaml", workdir="cv")
     assert [path.stat().st_mtime_ns for path in first] == times
@@ -129,7 +131,7 @@ def test_the_users_own_postprocessing_is_kept(raunet, done):
     ("workdir", "setting", "message"),
     [
         ("cv", "seed=1", "seed was 0, and is now 1"),
-        ("cv", "train.steps=50", "train.steps was 40"),
+        ("cv", "train.steps=50", "train.steps was 120"),
         ("cv", "data.split.folds=3", "data.split.folds was 2"),
         ("cv/fold0", "seed=0", "holds no cross-validation, yet has run.json"),
         ("new", "data.split.validation=[p0]", "so there are no folds"),

@@ -163,7 +163,7 @@ def test_data_and_run_folder_in_a_bucket(raunet, volumes, bucket, monkeypatch):
 def test_a_validation_that_was_cut_short_is_made_up_for(raunet, volumes, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "raunet_jax.workflows.train_validation.measure_cases",
+            "raunet_jax.workflows.train_validation.try_coarse_to_fine",
             mock.Mock(side_effect=MemoryError),
         )
         printed = raunet("train", config=volumes / "config.yaml", workdir="run", status=1)
