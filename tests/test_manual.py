@@ -62,7 +62,9 @@ def follow(raunet, tmp_path, monkeypatch):
 
     def command(words):
         if words[0] == "raunet":
-            small = {"train": SMALL, "compare": SMALL, "demo": DEMO}.get(words[1])
+            small = {"train": SMALL, "crossval": SMALL, "compare": SMALL, "demo": DEMO}.get(
+                words[1]
+            )
             raunet(*words[1:], *(["--set", *small] if small else []))
         elif words[:2] == ["uv", "venv"]:
             assert words[2:4] == ["--python", (ROOT / ".python-version").read_text().strip()]
@@ -115,7 +117,7 @@ def test_the_readme_and_the_manual(follow, tmp_path):
         assert (tmp_path / name).exists(), name
 
     (tmp_path / "my_data.yaml").unlink()
-    for page in ("data", "train", "predict", "evaluate", "compare"):
+    for page in ("data", "train", "predict", "evaluate", "crossval", "compare"):
         follow(f"docs/how-to/{page}.md")
     assert (tmp_path / "runs/entropy/differences.csv").exists()
 

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="RUN",
-        help="take classes and layout from this run or bundle, or from --config; with neither, "
-        "each label value is a class",
+        help="take classes and layout from this run, cross-validation or bundle, or from --config; "
+        "with neither, each label value is a class",
     )
     parser.add_argument(
         "--images",

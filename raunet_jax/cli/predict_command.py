@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         nargs="+",
         metavar="RUN",
-        help="a run folder or a bundle, or several to average",
+        help="a run, a cross-validation or a bundle, or several to average",
     )
     parser.add_argument("--input", required=True, metavar="FILE_OR_FOLDER", help="what to segment")
     parser.add_argument("--output", required=True, metavar="FOLDER", help="where the masks go")

@@ -11,6 +11,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.io.paths import user_path
+from raunet_jax.models.folds import split_folds
 from raunet_jax.runs.bundle import is_bundle, read_bundle, read_bundle_weights
 from raunet_jax.runs.coarse_to_fine_trial import CoarseToFineTrial
 from raunet_jax.runs.crossval_folder import CrossvalFolder, is_crossval
@@ -133,14 +134,21 @@ def read_variables(folder: epath.PathLike, which: Which = "best") -> Variables:
     return find_weights(folder, which).read().arrays
 
 
-def load_network(
+def load_networks(
     folder: epath.PathLike, spec: ModelSpec, which: Which, own: nn.Module | None
-) -> WindowedNetwork:
-    """The network of `spec` with the variables in `folder`, ready to predict."""
-    network, variables = spec.build_network(own), read_variables(folder, which)
+) -> list[WindowedNetwork]:
+    """The network of `spec` with the variables in `folder`, ready to predict.
+
+    A bundle of our own folds gives one for each, so that their probabilities are averaged as in
+    the folder that it came from. Those of nnU-Net stay one network, which averages their logits.
+    """
+    folds = [read_variables(folder, which)]
+    if not spec.plan.nnunet:
+        folds, spec = split_folds(folds[0], spec.folds), spec.model_copy(update={"folds": 1})
+    network = spec.build_network(own)
     if network.is_own:
-        network.check_fit(variables, folder)
-    return spec.windowed(network, variables)
+        network.check_fit(folds[0], folder)
+    return [spec.windowed(network, variables) for variables in folds]
 
 
 def _read_step(store: Checkpoints, step: int) -> Checkpoint:

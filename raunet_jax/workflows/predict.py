@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ from raunet_jax.inference.segmenter import Segmentation, Segmenter
 from raunet_jax.inference.windowed_network import WindowedNetwork
 from raunet_jax.io.paths import resolved, user_path
 from raunet_jax.ops.compiler import cache_compilations
-from raunet_jax.runs.loading import find_members, for_ensemble, load_network, with_predict
+from raunet_jax.runs.loading import find_members, for_ensemble, load_networks, with_predict
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import Which
 from raunet_jax.runtime.backend import start_devices
@@ -148,15 +149,15 @@ def open_model(
     members, stored = zip(*(m for f in folders for m in find_members(f, checkpoint)), strict=True)
     specs = [_adjusted(spec, overrides) for spec in stored]
     tasks = [(spec.classes, spec.plan.rank, spec.plan.channels) for spec in specs]
-    networks = []
+    loaded = []
     for folder, spec, task in zip(members, specs, tasks, strict=True):
         if task != tasks[0]:
             raise InputError(
                 f"{folders[0]} and {folder} cannot be averaged: their classes or inputs differ."
             )
-        networks.append(load_network(folder, spec, checkpoint, network))
-    digest = functools.cache(functools.partial(_model_digest, stored, networks))
-    whole = for_ensemble(specs)
+        loaded.append(load_networks(folder, spec, checkpoint, network))
+    digest = functools.cache(functools.partial(_model_digest, stored, loaded))
+    whole, networks = for_ensemble(specs), itertools.chain(*loaded)
     return Model(whole.predictor(*networks), whole.patterns, whole.predict.colours, digest)
 
 
@@ -168,13 +169,15 @@ def _adjusted(stored: ModelSpec, overrides: Sequence[str]) -> ModelSpec:
     return with_predict(stored, coarse_to_fine=None).adjusted(overrides)
 
 
-def _model_digest(specs: Sequence[ModelSpec], networks: Sequence[WindowedNetwork]) -> str:
+def _model_digest(specs: Sequence[ModelSpec], loaded: Sequence[Sequence[WindowedNetwork]]) -> str:
     """A hash of the weights, plans and classes. A run and its bundle have the same one."""
     digests = []
-    for spec, network in zip(specs, networks, strict=True):
+    for spec, networks in zip(specs, loaded, strict=True):
         plan = spec.plan.model_dump_json(exclude_defaults=True)
-        digest = hashlib.sha256(ascii((plan, spec.classes.names, spec.classes.values)).encode())
-        for weights in jax.device_get(jax.tree.leaves(network.forward)):
-            digest.update(weights.tobytes())
-        digests.append(digest.digest())
+        task = ascii((plan, spec.classes.names, spec.classes.values)).encode()
+        for network in networks:
+            digest = hashlib.sha256(task)
+            for weights in jax.device_get(jax.tree.leaves(network.forward)):
+                digest.update(weights.tobytes())
+            digests.append(digest.digest())
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
