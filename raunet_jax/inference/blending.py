@@ -44,18 +44,22 @@ def blend(
 
 
 class WholeBlend(contextlib.ExitStack):
-    """Like `blend`, for some of the windows in any order. It holds the whole image until exit."""
+    """Like `blend`, for some of the windows in any order. It holds the whole image until exit.
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    Args:
+      in_memory: if the sum takes more bytes, it is kept in a temporary file.
+    """
+
+    def __init__(self, shape: Sequence[int], in_memory: int) -> None:
         super().__init__()
-        self._shape = shape
+        self._shape, self._in_memory = shape, in_memory
         self._sums: np.ndarray | _ArrayInFile | None = None
 
     def add(self, window: Window, output: ArrayLike) -> None:
         """Adds a window's output times its weights."""
         values = np.asarray(output)[window.inside]
-        if self._sums is None:  # Each network of an ensemble has one, so it gets less memory.
-            self._sums = _zeros((*self._shape, values.shape[-1]), _IN_MEMORY // 4, self)
+        if self._sums is None:
+            self._sums = _zeros((*self._shape, values.shape[-1]), self._in_memory, self)
         _add(self._sums, window, values)
 
     def slabs(self) -> Iterator[np.ndarray]:

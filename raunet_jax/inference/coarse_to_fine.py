@@ -34,7 +34,7 @@ class Finding(NamedTuple):
 
     Attributes:
       cells: which of its cells may hold foreground.
-      lowest: its lowest probability of foreground.
+      lowest: the lowest probability of foreground, of one voxel in each cell.
       background: its logits at that voxel.
     """
 
@@ -61,8 +61,12 @@ class Coverage(NamedTuple):
         xp, total = sums.__array_namespace__(), self.run
         for weights in (self.weights[0][:, top : top + len(sums)], *self.weights[1:]):
             total = xp.tensordot(total, weights, (0, 0))
-        covered = total[..., None] > 0
-        return xp.where(covered, sums / xp.where(covered, total[..., None], 1), self.background)
+        is_bare = total == 0
+        logits = sums / (total + is_bare)[..., None]
+        if xp is not np:
+            return xp.where(is_bare[..., None], self.background, logits)
+        logits[is_bare] = self.background  # It saves a pass over them all.
+        return logits
 
 
 def search(
@@ -103,9 +107,9 @@ def finding(encoding: LabelEncoding, weighted: jax.Array, weights: Sequence[jax.
     logits: Any = weighted / functools.reduce(jnp.multiply, jnp.ix_(*weights))[..., None]
     foreground = jnp.asarray(encoding.foreground(encoding.probabilities(logits)))
     cells = cell_maxima(foreground[..., None])[..., 0] >= _DOUBT
-    return Finding(
-        cells, foreground.min(), logits.reshape(foreground.size, -1)[foreground.argmin()]
-    )
+    sample = (slice(None, None, CELL),) * foreground.ndim
+    foreground, logits = foreground[sample].ravel(), logits[sample].reshape(-1, logits.shape[-1])
+    return Finding(cells, foreground.min(), logits[foreground.argmin()])
 
 
 def cell_maxima(image: Any) -> Any:

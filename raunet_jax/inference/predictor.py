@@ -19,6 +19,8 @@ from raunet_jax.ops.resample import in_step, join
 
 _MOST_LOGITS = 2**31
 """Coarse to fine holds all of a scan's logits. Beyond this many, all windows are run instead."""
+_BLEND_BYTES = 7 * 2**28
+"""The memory that all networks together may take for them. With the rest, it is under 4 GiB."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Predictor:
             and scan.geometry.rank == self.rank
             and math.prod(planned_shape(scan.geometry, network.plan)) * outputs <= _MOST_LOGITS
         ):
-            return replace(network, coarse_to_fine=self.encoding)
+            share = _BLEND_BYTES // len(self.networks)
+            return replace(network, coarse_to_fine=self.encoding, blend_bytes=share)
         return network
 
     def _average(

@@ -59,6 +59,7 @@ class WindowedNetwork:
         are arguments of the compiled program, not constants in it.
       mirror: the axes whose flips are averaged over, as test-time augmentation.
       coarse_to_fine: what the outputs mean, if the windows that they show to be empty are skipped.
+      blend_bytes: the memory that it may then take for the logits of a whole scan.
       log: where its windows are noted, if anywhere.
     """
 
@@ -68,6 +69,7 @@ class WindowedNetwork:
     overlap: float = 0.5
     mirror: tuple[int, ...] = ()
     coarse_to_fine: LabelEncoding | None = field(default=None, kw_only=True)
+    blend_bytes: int = field(default=0, kw_only=True)
     log: WindowLog | None = field(default=None, kw_only=True)
     _copies: dict = field(default_factory=dict, kw_only=True, repr=False, compare=False)
 
@@ -100,7 +102,7 @@ class WindowedNetwork:
                 sums.add(window, output)
 
         darkest = image.min(tuple(range(self.plan.rank)))
-        with WholeBlend(image.shape[:-1]) as sums:
+        with WholeBlend(image.shape[:-1], self.blend_bytes) as sums:
             coverage, top = search(windows, occupied_cells(cell_maxima(image), darkest), run), 0
             for slab in sums.slabs():
                 yield coverage.mean(slab, top)

@@ -20,6 +20,7 @@ from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.checkpoints import Checkpoint
 from raunet_jax.runtime.hosts import is_first_host, on_first_host
+from raunet_jax.runtime.progress import console
 from raunet_jax.workflows.try_coarse_to_fine import try_coarse_to_fine
 
 
@@ -101,5 +102,6 @@ class Validator:
         if is_first_host():
             if trial:  # It goes first, since the scores mark a validation as done.
                 self.run.write_trial(step, trial)
+                console.print(f"Coarse to fine is {trial}.")
             write_scores(scores, self.run.validation(step))
         return scores

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from types import ModuleType
 
 PUBLIC = {
-    "api": "train crossval CrossvalScores open_model Model Segmentation evaluate Scores export InputError",
+    "api": "train crossval CrossvalScores open_model Model Segmentation evaluate Scores export "
+    "InputError",
     "losses": "cross_entropy dice cel_dice focal tversky",
     "entropy": "multiscale_entropy",
     "models": "RAUNet ResUNet UNet TernausNet ResNet34 AAM GAU ResidualGraph",

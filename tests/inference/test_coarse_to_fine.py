@@ -15,7 +15,7 @@ from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.core.label_encoding import SOFTMAX, Sigmoids
 from raunet_jax.core.regions import Region
 from raunet_jax.data.plan import Plan
-from raunet_jax.inference import blending, on_device
+from raunet_jax.inference import on_device
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.inference.windowed_network import WindowedNetwork, WindowLog
 
@@ -96,7 +96,7 @@ def test_air_costs_no_windows_and_a_dark_structure_in_the_body_is_no_air():
 @pytest.mark.usefixtures("_each_way")
 @pytest.mark.parametrize("shape", [SHAPE, (63, 56, 9)])
 def test_probabilities_are_those_of_all_windows(shape, monkeypatch):
-    monkeypatch.setattr(blending, "_IN_MEMORY", 0)
+    monkeypatch.setattr("raunet_jax.inference.predictor._BLEND_BYTES", 0)
     image = body(shape)
     image[image > AIR] += np.random.default_rng(0).uniform(0, 0.2, np.sum(image > AIR))
     (coarse, few), (plain, many) = (
