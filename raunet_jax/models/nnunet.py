@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from raunet_jax.core.geometry import reverse_axes, slice_shape
 from raunet_jax.models.layers import Conv, rematerialised
 from raunet_jax.ops.compiler import concatenate, materialise
 from raunet_jax.ops.conv import PerAxis, per_axis
@@ -70,6 +71,9 @@ class PooledResidualBlock(nn.Module):
 class NnUNet(nn.Module):
     """What nnU-Net calls `PlainConvUNet`, or with `residual` `ResidualEncoderUNet`.
 
+    Inside, a volume's axes are reversed, as they are in nnU-Net. Kernels that are one slice thick
+    are then plain 2D convolutions, which a CPU runs over twice as fast.
+
     Attributes:
       widths, strides, kernels, blocks: of each scale of the encoder, finest first.
       decoder_blocks: likewise, for all scales but the coarsest.
@@ -88,17 +92,22 @@ class NnUNet(nn.Module):
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
         chex.assert_rank(images, {4, 5})
         chex.assert_type(images, float)
-        strides = [per_axis(each, images.ndim - 2) for each in self.strides]
+        rank = images.ndim - 2
+        strides, kernels = (
+            [slice_shape(per_axis(each, rank)) for each in sizes]
+            for sizes in (self.strides, self.kernels)
+        )
+        turn = jax.vmap(functools.partial(reverse_axes, rank=rank))
         plain = rematerialised(PlainBlock, self.remat)
         encode = rematerialised(PooledResidualBlock, self.remat) if self.residual else plain
 
-        x, skips = pad_to_multiple(images, np.prod(strides, axis=0).tolist()), []
+        x, skips = pad_to_multiple(turn(images), np.prod(strides, axis=0).tolist()), []
         if self.residual:
-            x = plain(self.widths[0], self.kernels[0], name="stem")(x, train)
+            x = plain(self.widths[0], kernels[0], name="stem")(x, train)
         for k, width in enumerate(self.widths):
             for b in range(self.blocks[k]):
                 stride = 1 if b else strides[k]
-                x = encode(width, self.kernels[k], stride, name=f"encode{k}_{b}")(x, train)
+                x = encode(width, kernels[k], stride, name=f"encode{k}_{b}")(x, train)
             skips.append(x)
 
         up = functools.partial(Conv, padding=0, transposed=True)
@@ -106,7 +115,7 @@ class NnUNet(nn.Module):
             width, stride = self.widths[k], strides[k + 1]
             x = concatenate([up(width, stride, stride, name=f"up{k}")(x), skips[k]])
             for b in range(self.decoder_blocks[k]):
-                x = plain(width, self.kernels[k], name=f"decode{k}_{b}")(x, train)
+                x = plain(width, kernels[k], name=f"decode{k}_{b}")(x, train)
 
         logits = Conv(self.num_classes, 1, name="logits")(x)
-        return crop(logits, images.shape[1:-1]).astype(jnp.float32)
+        return crop(turn(logits), images.shape[1:-1]).astype(jnp.float32)

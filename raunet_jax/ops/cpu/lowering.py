@@ -4,6 +4,7 @@ Those are the matrix product and the stride-1 convolution in 2D. Strides move in
 and a volume's first axis moves into the batch.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from raunet_jax.ops import plain
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.cpu.planar import planar_conv
 from raunet_jax.ops.cpu.winograd import winograd
@@ -24,6 +26,31 @@ _WINOGRAD_PRODUCTS = 1.5e8  # Below this many products, it does not earn its com
 
 def conv(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
     """See `ops.conv.conv`."""
+    overlaps = max(stride) > 1 and kernel.shape[:-2] != stride
+    if overlaps and x.ndim == 5 and _LANES <= x.shape[-1] <= math.prod(x.shape[:-1]):
+        return _strided_planes(x, kernel, stride, padding)
+    return _conv(x, kernel, stride, padding)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _strided_planes(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
+    """A sum of strided 2D convolutions. It predicts three times as fast as `_conv`, but its
+    gradients are slow, so training runs that."""
+    x = jnp.pad(x, ((0, 0), (padding[0],) * 2, (0, 0), (0, 0), (0, 0)))
+    reach = x.shape[1] - len(kernel) + 1
+    planes = (x[:, i : i + reach : stride[0]].reshape(-1, *x.shape[2:]) for i in range(len(kernel)))
+    terms = (plain.conv(p, k, stride[1:], padding[1:]) for p, k in zip(planes, kernel, strict=True))
+    y = functools.reduce(jnp.add, terms)
+    return y.reshape(len(x), -1, *y.shape[1:])
+
+
+_strided_planes.defvjp(
+    lambda x, kernel, *sizes: jax.vjp(lambda a, b: _conv(a, b, *sizes), x, kernel),
+    lambda stride, padding, pull_back, g: pull_back(g),
+)
+
+
+def _conv(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
     kernel_size, strided = kernel.shape[:-2], max(stride) > 1
     few_pixels = math.prod(x.shape[:-1]) < x.shape[-1] // 2
     if few_pixels or (strided and kernel_size != stride and math.prod(kernel_size) <= 9):

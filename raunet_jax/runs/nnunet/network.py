@@ -8,6 +8,7 @@ from flax import traverse_util
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import slice_shape
 from raunet_jax.core.pytrees import Variables
 from raunet_jax.core.text import some
 from raunet_jax.io.torch_checkpoints import StoredTensor
@@ -102,6 +103,7 @@ def network_variables(
             raise InputError(f"{name} is not finite, so its training has diverged.")
         return tensor
 
+    spatial = [2 + axis for axis in slice_shape(axes.theirs)]  # `NnUNet` reverses its axes.
     flat: dict[str, np.ndarray] = {}
     for ours, theirs in _layer_names(settings).items():
         weight, bias = take(f"{theirs}.weight"), f"{theirs}.bias"
@@ -110,7 +112,7 @@ def network_variables(
             continue
         channels = (0, 1) if ours.startswith("up") else (1, 0)
         weight = np.expand_dims(weight, tuple(range(2, 7 - weight.ndim)))
-        flat[f"{ours}/kernel"] = weight.transpose(*(2 + axis for axis in axes.theirs), *channels)
+        flat[f"{ours}/kernel"] = weight.transpose(*spatial, *channels)
         if ours.endswith("/conv"):  # Instance norm cancels its bias.
             left.pop(bias, None)
         else:
