@@ -6,7 +6,9 @@ from raunet_jax.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="RUN", help="a run, or a bundle")
+    parser.add_argument(
+        "--model", required=True, metavar="RUN", help="a run, cross-validation or bundle"
+    )
     parser.add_argument("--output", required=True, metavar="FOLDER", help="a new or empty folder")
     options.add_checkpoint(parser)
 

@@ -10,12 +10,11 @@ from pydantic import BaseModel
 from raunet_jax import metrics
 from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
-from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case
+from raunet_jax.inference.labelled_cases import map_labelled
 from raunet_jax.inference.segmenter import Segmenter
 from raunet_jax.ops.boxes import bounding_box
-from raunet_jax.runtime.hosts import map_across_hosts
-from raunet_jax.runtime.threads import map_cases
 
 MANY_CLASSES = 40
 """Beyond this, tables leave out absent classes, and a volume's probabilities can fill memory."""
@@ -110,22 +109,14 @@ def measure_cases(
       full: measure surfaces and curves too.
     """
 
-    def work(case: Case) -> dict | str:
-        try:
-            scan, truth = case.read(classes)
-            made = segmenter(scan, probabilities=full)
-        except InputError as error:  # All hosts must learn of it.
-            return f"{case.name}: {error}"
+    def work(case: Case, scan: Scan, truth: np.ndarray) -> Measures:
+        made = segmenter(scan, probabilities=full)
         spacing = scan.geometry.spacing if full else None
         arrays = truth, made.labels, made.probabilities
-        return measure(*arrays, spacing, case.group, classes, settings).model_dump()
+        return measure(*arrays, spacing, case.group, classes, settings)
 
     threads = 1 if full and segmenter.rank == 3 and len(classes) > MANY_CLASSES else 2
-    results = map_across_hosts(lambda part: map_cases(work, part, "Validating", threads), cases)
-    raise_problems([each for each in results if isinstance(each, str)])
-    return {
-        case.name: Measures.model_validate(each) for case, each in zip(cases, results, strict=True)
-    }
+    return map_labelled(work, Measures, cases, classes, "Validating", threads)
 
 
 def _among(labels: np.ndarray, numbers: Sequence[int]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 import jax
 
@@ -17,8 +18,8 @@ _CARD = """\
 
 This is research software, not a medical device. It has been checked on no data but that below.
 {unfinished}
-- Network: `{config.model.name}`, after {step} of {steps} steps with the loss `{config.loss.name}`.
-- Data: {trained} {kind} to train on, and {validated} others to validate on.
+- Network: `{config.model.name}`, after {steps} with the loss `{config.loss.name}`.
+- Data: {data}.
 - Preprocessing: {plan}. `bundle.json` has the exact numbers, under `plan`.
 
 ## Classes
@@ -53,6 +54,7 @@ of its training or its scores. The licence of the original weights applies.
 {classes}
 
 """
+_CAUTION = "They may have chosen the weights, so expect less on new ones."
 _USE = """\
 ## Use
 
@@ -81,20 +83,41 @@ logits = network.call(np.zeros({shape}, np.float32))
 
 def model_card(record: RunRecord, step: int, scores: Scores | None, unfinished: bool) -> str:
     """The card of a run's weights after `step`."""
-    synthetic = "synthetic " if record.config.data.phantoms else ""
+    trained, validated = (len(record.split[side]) for side in ("train", "validation"))
+    origin = f"On the validation cases. {_CAUTION}"
+    return _trained_card(
+        record,
+        unfinished="\n**Its training run was unfinished when it was exported.**\n" * unfinished,
+        steps=f"{step} of {record.steps} steps",
+        data=f"{trained} {_kind(record)} to train on, and {validated} others to validate on",
+        scores=_scores(scores, origin) if scores else "These weights were not validated.",
+    )
+
+
+def crossval_card(first: RunRecord, folds: int, scores: Scores, notes: Sequence[str]) -> str:
+    """The card of a cross-validation's ensemble, from the record of its `first` fold."""
+    origin = f"On the cases that each fold held out. {_CAUTION}"
+    return _trained_card(
+        first,
+        unfinished="",
+        steps=f"up to {first.steps} steps in each of {folds} folds",
+        data=f"{len(scores.cases)} {_kind(first)}, each held out of one fold",
+        scores=_scores(scores, " ".join([origin, *map(_as_text, notes)])),
+    )
+
+
+def _kind(record: RunRecord) -> str:
+    return f"{'synthetic ' if record.config.data.phantoms else ''}{record.plan.kind}s"
+
+
+def _trained_card(record: RunRecord, **words: str) -> str:
     card = _CARD.format(
         version=record.versions.get("raunet-jax", ""),
         config=record.config,
-        unfinished="\n**Its training run was unfinished when it was exported.**\n" * unfinished,
-        step=step,
-        steps=record.steps,
-        trained=len(record.split["train"]),
-        validated=len(record.split["validation"]),
-        kind=f"{synthetic}{record.plan.kind}s",
         plan=record.plan,
         classes=_outputs(record.classes),
-        scores=_scores(scores) if scores else "These weights were not validated.",
         recipe=_recipe(record),
+        **words,
     )
     return card + _USE
 
@@ -151,7 +174,7 @@ def _recipe(record: RunRecord) -> str:
     return "\n".join(f"{key}: {json.dumps(value)}" for key, value in config.items())
 
 
-def _scores(scores: Scores) -> str:
+def _scores(scores: Scores, origin: str) -> str:
     lines = [f"| class | {' | '.join(TITLES.values())} |", "|---" * (1 + len(TITLES)) + "|"]
     for name, summary in summary_rows(scores):
         cells = {key: shown(key, getattr(summary, key)) for key in TITLES}
@@ -159,8 +182,7 @@ def _scores(scores: Scores) -> str:
             cells[key] += f" ({shown(key, low)} to {shown(key, high)})"
         lines.append(f"| {_as_text(name)} | {' | '.join(cells.values())} |")
     return (
-        "On the validation cases. They may have chosen the weights, so expect less on new ones. "
-        f"Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. "
+        f"{origin} Distances are in {'pixels' if scores.rank == 2 else 'millimetres'}. "
         f"{_as_text(mean_note(scores))} {interval_note(scores)}\n\n" + "\n".join(lines)
     )
 

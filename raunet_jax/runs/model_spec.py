@@ -44,6 +44,7 @@ class ModelSpec(Lineage):
       patterns: which files in a folder are its inputs.
       scores: how its masks are scored.
       folds: how many networks' weights it has, as `stack_folds` stacks them.
+      averages_logits: whether those are averaged as nnU-Net's are, and not by their probabilities.
     """
 
     network: ModelSettings = Field(discriminator="name")
@@ -56,6 +57,7 @@ class ModelSpec(Lineage):
     patterns: PathPatterns
     scores: ScoreSettings
     folds: int = 1
+    averages_logits: bool = False
 
     @classmethod
     def of(cls, config: Config, classes: ClassTable, plan: Plan, patch: tuple[int, ...]) -> Self:

@@ -13,11 +13,11 @@ PUBLIC = {
     "InputError",
     "losses": "cross_entropy dice cel_dice focal tversky",
     "entropy": "multiscale_entropy",
-    "models": "RAUNet ResUNet UNet TernausNet ResNet34 AAM GAU ResidualGraph",
+    "models": "RAUNet ResUNet UNet TernausNet NnUNet ResNet34 AAM GAU ResidualGraph",
     "models.pretrained": "read_tensors raunet_variables",
     "metrics": "confusion_matrix dice iou surface_scores SurfaceScores threshold_counts "
     "area_under_curve",
-    "core.label_encoding": "LabelEncoding",
+    "core.label_encoding": "LabelEncoding Sigmoids",
     "ops.compiler": "jit plain_xla",
 }
 INTRODUCTION = """\

@@ -71,6 +71,13 @@ def test_conv_and_its_gradients_match_xla(shape, kernel_size, stride, padding, c
     )
 
 
+@pytest.mark.parametrize(("size", "stride"), [((3, 3, 3), (2, 2, 2)), ((1, 3, 3), (1, 2, 2))])
+def test_a_strided_volume_matches_xla_when_no_gradient_is_taken(size, stride):
+    x, kernel, padding = normal(2, 7, 6, 5, 8), normal(*size, 8, 4, seed=1), [n // 2 for n in size]
+    got = ops.conv(x, kernel, stride=stride, padding=padding)
+    np.testing.assert_allclose(got, xla_conv(x, kernel, stride, padding), atol=1e-4)
+
+
 def test_channels_that_fill_no_whole_vector_match_xla():
     x, kernel = normal(2, 5, 6, 11), normal(3, 3, 11, 4, seed=1)
     assert_same(

@@ -88,6 +88,7 @@ def _spec(folder: epath.Path, plans: Plans, axes: Axes, checkpoint: FoldCheckpoi
         patch=axes.ours(configuration.patch_size, 1),
         mirror_axes=[axis for axis, is_flipped in enumerate(axes.ours(flips, False)) if is_flipped],
         precision=None,
+        averages_logits=True,
         predict=PredictSettings(mirror=any(flips)),
         patterns=PathPatterns(),
         scores=ScoreSettings().with_regions_of(classes),
