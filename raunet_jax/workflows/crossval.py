@@ -16,7 +16,6 @@ from raunet_jax.config import Config, load_config
 from raunet_jax.config.predict_settings import POSTPROCESSING, PredictSettings
 from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case
-from raunet_jax.data.dataset import find_dataset
 from raunet_jax.inference.labelled_cases import map_labelled
 from raunet_jax.runs.coarse_to_fine_trial import CoarseToFineTrial
 from raunet_jax.runs.crossval_folder import CrossvalFolder, CrossvalRecord
@@ -30,7 +29,12 @@ from raunet_jax.runtime.backend import start_devices
 from raunet_jax.runtime.hosts import is_first_host, on_first_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.loss import Loss
-from raunet_jax.workflows.crossval_record import fold_config, planned_record, store_record
+from raunet_jax.workflows.crossval_record import (
+    cases_named,
+    fold_config,
+    planned_record,
+    store_record,
+)
 from raunet_jax.workflows.crossval_summary import CrossvalScores, read_summary, summarise
 from raunet_jax.workflows.train import train
 
@@ -96,17 +100,16 @@ def _predict(folder: CrossvalFolder, run: RunFolder, config: Config, own: nn.Mod
     """
     record, weights = _shared(RunRecord, run.read_record), shared_checkpoint(run.read_weights)
     assert weights is not None
-    dataset = find_dataset(config.data, record.split)
     spec = as_decided(record.spec, shared(CoarseToFineTrial, lambda: run.read_trial(weights.step)))
     spec = with_predict(spec, **PredictSettings().model_dump(include={*POSTPROCESSING}))
     segment = spec.predictor(spec.windowed(spec.build_network(own), weights.arrays))
-    paths = {case.name: folder.mask(case.name, spec.plan.rank) for case in dataset.validation}
-    done = set(on_first_host(lambda: [name for name, path in paths.items() if path.exists()]))
+    paths = {name: folder.mask(name, spec.plan.rank) for name in record.split["validation"]}
+    missing = on_first_host(lambda: [name for name, path in paths.items() if not path.exists()])
 
     def write(case: Case, scan: Scan, _: np.ndarray) -> bool:
-        io.write_mask(paths[case.name], segment(scan).labels, scan.geometry, dataset.classes)
+        io.write_mask(paths[case.name], segment(scan).labels, scan.geometry, spec.classes)
         return True
 
-    cases = [case for case in dataset.validation if case.name not in done]
-    map_labelled(write, bool, cases, dataset.classes, "Predicting out of fold")
+    cases = cases_named(config, set(missing))
+    map_labelled(write, bool, cases, spec.classes, "Predicting out of fold")
     collect([paths[case.name] for case in cases])

@@ -1,7 +1,10 @@
 """A cross-validation's record: its folds, and whether a config may continue what a folder holds."""
 
+from collections.abc import Collection
+
 from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.data.case import Case
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.io.paths import resolved
 from raunet_jax.runs.bundle import BUNDLE_FILE
@@ -24,6 +27,12 @@ def fold_config(config: Config, number: int) -> Config:
     return config.model_copy(update=changes)
 
 
+def cases_named(config: Config, names: Collection[str]) -> list[Case]:
+    """Those cases of the data, whichever folds they are in."""
+    dataset = find_dataset(config.data, {"validation": [*names], "test": []})
+    return [case for case in dataset.train + dataset.validation if case.name in names]
+
+
 def planned_record(folder: CrossvalFolder, config: Config) -> CrossvalRecord:
     """The record of `config`, with all still to do.
 
@@ -36,7 +45,8 @@ def planned_record(folder: CrossvalFolder, config: Config) -> CrossvalRecord:
 
 
 def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:
-    """Writes `new`, with as much done as still holds under its `predict` and `scores`."""
+    """Writes `new`, with what is done already. New `predict` or `scores` settings, or a fold that
+    has been deleted, leave all masks to be made again."""
     if not (saved := _begun(folder, new.config)):
         folder.write_record(new)
         return new
@@ -46,7 +56,9 @@ def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:
             "changed since it began. Choose another --workdir."
         )
     was, now = saved.config, new.config
-    if (was.predict, was.scores) == (now.predict, now.scores):
+    done = [folder.masks, *(folder.fold(n).record_file for n in range(saved.predicted))]
+    is_intact = not saved.predicted or all(path.exists() for path in done)
+    if is_intact and (was.predict, was.scores) == (now.predict, now.scores):
         new = saved.model_copy(update={"config": now})
     else:  # The old config stays until its masks are gone, in case this is cut short.
         folder.write_record(new.model_copy(update={"config": was}))

@@ -13,7 +13,6 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.text import some
 from raunet_jax.data.case import Case
-from raunet_jax.data.dataset import find_dataset
 from raunet_jax.evaluation.display import TITLES, shown
 from raunet_jax.evaluation.measure import Measures
 from raunet_jax.evaluation.report import Example, notable_cases, write_report
@@ -25,6 +24,7 @@ from raunet_jax.runs.host_files import deal_out
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.hosts import on_first_host
 from raunet_jax.workflows.choose_postprocessing import OutOfFold, Rules, choose_postprocessing
+from raunet_jax.workflows.crossval_record import cases_named
 
 
 class CrossvalScores(BaseModel):
@@ -58,14 +58,13 @@ def summarise(folder: CrossvalFolder, config: Config, runs: Sequence[RunRecord])
     held_out_by: dict[str, int] = {}
     for number, run in enumerate(runs):
         held_out_by = dict.fromkeys(run.split["validation"], number) | held_out_by
-    dataset = find_dataset(config.data, {"validation": [*held_out_by], "test": []})
-    spec, classes = runs[0].spec, dataset.classes
+    cases, spec, classes = cases_named(config, held_out_by), runs[0].spec, runs[0].classes
 
     def read_mask(case: Case, scan: Scan) -> np.ndarray:
         return io.read_labels(folder.mask(case.name, spec.plan.rank), classes, scan.geometry)[0]
 
-    deal_out([folder.mask(case.name, spec.plan.rank) for case in dataset.validation])
-    masks = OutOfFold(dataset.validation, read_mask, classes, spec.scores)
+    deal_out([folder.mask(case.name, spec.plan.rank) for case in cases])
+    masks = OutOfFold(cases, read_mask, classes, spec.scores)
     rules = config.predict.postprocessing or choose_postprocessing(masks)
     measures = masks.measure({}, rules, full=True) if rules else masks.measure({}, full=True) * 2
     before, after = (score(each, classes, spec.scores) for each in measures)

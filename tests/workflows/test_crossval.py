@@ -18,7 +18,7 @@ from raunet_jax.data.dataset import find_dataset
 from raunet_jax.evaluation.score_files import read_scores
 from raunet_jax.runs.crossval_folder import CrossvalFolder
 from raunet_jax.runs.loading import read_spec
-from raunet_jax.workflows import crossval, crossval_summary
+from raunet_jax.workflows import crossval, crossval_record, crossval_summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("crossval")]
 
@@ -125,6 +125,9 @@ def test_the_users_own_postprocessing_is_kept(raunet, done):
     assert read_spec("cv").predict.postprocessing == {"min_size": 1e9}
     folder = CrossvalFolder("cv")
     assert read_scores(folder.path).mean.dice == 0 < read_scores(folder.before).mean.dice
+    shutil.rmtree(folder.masks)
+    assert "Starting" not in raunet("crossval", workdir="cv")
+    assert len(list(Path(folder.masks).rglob("*.gz"))) == 6
 
 
 @pytest.mark.parametrize(
@@ -149,6 +152,13 @@ def test_new_cases_would_move_the_folds_and_are_refused(raunet, done):
     shutil.copytree(done / "data", "data")
     shutil.move("data/p0", "data/p9")
     assert "on other data" in raunet("crossval", workdir="cv", set="data.root=data", status=1)
+
+
+def test_phantoms_have_folds_too():
+    config = load_config("demo_renal", ["data.phantoms.count=6", "data.split={folds: 3}"])
+    folds = crossval_record.planned_record(CrossvalFolder("nowhere"), config).folds
+    names = {name for fold in folds for name in fold["validation"]}
+    assert (len(folds), len(crossval_record.cases_named(config, names))) == (3, 6)
 
 
 def test_frames_with_the_datas_own_single_fold(tmp_path):
