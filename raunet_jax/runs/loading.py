@@ -143,7 +143,7 @@ def load_networks(
     the folder that it came from. Those of nnU-Net stay one network, which averages their logits.
     """
     folds = [read_variables(folder, which)]
-    if not spec.plan.nnunet:
+    if not spec.averages_logits:
         folds, spec = split_folds(folds[0], spec.folds), spec.model_copy(update={"folds": 1})
     network = spec.build_network(own)
     if network.is_own:

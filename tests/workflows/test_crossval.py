@@ -94,6 +94,11 @@ def test_the_folder_is_an_ensemble_with_the_chosen_postprocessing(raunet, done, 
     raunet("predict", model="cv", input=done / "data", output="masks")
     np.testing.assert_array_equal(nibabel.load("masks/p6/ct.nii.gz").dataobj, expected)
 
+    raunet("export", model="cv", output="bundle")
+    raunet("predict", model="bundle", input=done / "data", output="masks")  # It is the same model.
+    np.testing.assert_array_equal(nibabel.load("masks/p6/ct.nii.gz").dataobj, expected)
+    assert "chosen on these same cases" in Path("bundle/README.md").read_text()
+
     scores = api.evaluate("masks", done / "data", "scores", model="cv")
     assert (len(scores.cases), len(scores.training.cases)) == (1, 6)
     refused = raunet("evaluate", pred="masks", truth=done / "data", output="cv", status=1)
