@@ -26,6 +26,7 @@ def test_a_bundle_holds_what_prediction_needs_and_no_training_setting(tmp_path):
     api.export(FROZEN / "frames/finished", tmp_path / "new")
     stored = json.loads((tmp_path / "new/bundle.json").read_text())
     assert set(stored) == {
+        *("folds", "averages_logits"),
         *("format", "weights_crc32", "network", "classes", "plan", "patch", "mirror_axes"),
         *("precision", "predict", "patterns", "scores", "crc32", "fold"),
         *("trained_on", "validated_on", "trained_labels", "validated_labels", "shared_labels"),
