@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote
 
 from etils import epath
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
 from raunet_jax.config import Config
 from raunet_jax.core.errors import InputError
@@ -45,17 +45,22 @@ class CrossvalRecord(BaseModel):
     """The content of `crossval.json`.
 
     Attributes:
-      config: as it was given, for fold 0.
+      given: the config, before any planning.
       folds: the names of each fold's `train` and `validation` cases.
       predicted: how many folds, from the first on, are trained and have their masks.
       summary: unset until it is finished.
     """
 
     format: int = FORMAT
-    config: Config
+    given: Config
     folds: list[dict[str, list[str]]] = Field(min_length=1)
     predicted: int = 0
     summary: CrossvalSummary | None = None
+
+    @field_serializer("given")
+    def _only_what_is_set(self, config: Config) -> dict[str, Any]:
+        """A default that was written out would no longer be the planner's to choose."""
+        return config.model_dump(mode="json", exclude_unset=True)
 
 
 class CrossvalFolder:

@@ -84,7 +84,7 @@ def crossval(
 def stored_config(workdir: epath.PathLike) -> Config:
     """The config of the cross-validation in `workdir`. On several hosts, each calls this."""
     start_devices()
-    return _shared(CrossvalRecord, CrossvalFolder(workdir).read_record).config
+    return _shared(CrossvalRecord, CrossvalFolder(workdir).read_record).given
 
 
 def _shared[M: BaseModel](schema: type[M], read: Callable[[], M]) -> M:

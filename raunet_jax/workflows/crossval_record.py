@@ -41,13 +41,13 @@ def planned_record(folder: CrossvalFolder, config: Config) -> CrossvalRecord:
     """
     config = _as_stored(config)
     _begun(folder, config)  # A wrong folder is refused before the data is listed.
-    return CrossvalRecord(config=config, folds=_folds(config))
+    return CrossvalRecord(given=config, folds=_folds(config))
 
 
 def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:
     """Writes `new`, with what is done already. New `predict` or `scores` settings, or a fold that
     has been deleted, leave all masks to be made again."""
-    if not (saved := _begun(folder, new.config)):
+    if not (saved := _begun(folder, new.given)):
         folder.write_record(new)
         return new
     if saved.folds != new.folds:
@@ -55,13 +55,16 @@ def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:
             f"{folder} holds a cross-validation on other data: its cases or their folds have "
             "changed since it began. Choose another --workdir."
         )
-    was, now = saved.config, new.config
+    was, now = saved.given, new.given
     done = [folder.masks, *(folder.fold(n).record_file for n in range(saved.predicted))]
     is_intact = not saved.predicted or all(path.exists() for path in done)
-    if is_intact and (was.predict, was.scores) == (now.predict, now.scores):
-        new = saved.model_copy(update={"config": now})
+    old, own = (
+        each.model_dump(include={"predict", "scores"}, exclude_unset=True) for each in (was, now)
+    )
+    if is_intact and old == own:
+        new = saved.model_copy(update={"given": now})
     else:  # The old config stays until its masks are gone, in case this is cut short.
-        folder.write_record(new.model_copy(update={"config": was}))
+        folder.write_record(new.model_copy(update={"given": was}))
         if folder.masks.exists():
             folder.masks.rmtree()
     if new != saved:
@@ -93,13 +96,24 @@ def _begun(folder: CrossvalFolder, config: Config) -> CrossvalRecord | None:
     saved = folder.read_record()
     if not (saved.predicted or folder.fold(0).checkpoints.steps()):
         return None
-    was, now = (each.model_dump(exclude=_MAY_CHANGE) for each in (saved.config, config))
-    if changes := list(differences(was, now)):
+    was, now = (each.model_dump(exclude=_MAY_CHANGE) for each in (saved.given, config))
+    changes = list(differences(was, now))
+    if not changes and config.budget:
+        keys = _set_keys(saved.given) ^ _set_keys(config)
+        changes = [f"only one of the two leaves {key} to the planner" for key in sorted(keys)]
+    if changes:
         raise InputError(
             f"{folder} holds a cross-validation with other settings: {'; '.join(changes)}. Choose "
             "another --workdir, or leave out --config to resume it as it was."
         )
     return saved
+
+
+def _set_keys(config: Config) -> set[str]:
+    """The settings that the planner has to leave alone, even if they have their default values."""
+    exclude = _MAY_CHANGE | {"data": True, "budget": True, "seed": True}
+    sections = config.model_dump(exclude=exclude, exclude_unset=True)
+    return {f"{name}.{key}" for name, section in sections.items() for key in section}
 
 
 def _folds(config: Config) -> list[dict[str, list[str]]]:

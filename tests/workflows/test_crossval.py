@@ -19,6 +19,7 @@ from raunet_jax.evaluation.score_files import read_scores
 from raunet_jax.runs.crossval_folder import CrossvalFolder
 from raunet_jax.runs.loading import read_spec
 from raunet_jax.workflows import crossval, crossval_record, crossval_summary
+from raunet_jax.workflows.check import check_data
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("crossval")]
 
@@ -157,6 +158,29 @@ def test_new_cases_would_move_the_folds_and_are_refused(raunet, done):
     shutil.copytree(done / "data", "data")
     shutil.move("data/p0", "data/p9")
     assert "on other data" in raunet("crossval", workdir="cv", set="data.root=data", status=1)
+
+
+def test_a_planned_config_stays_open_to_the_planner_and_gives_one_plan(
+    raunet, done, tmp_path, monkeypatch
+):
+    data = json.loads((done / "config.yaml").read_text())["data"]
+    config = save_config(tmp_path / "c.yaml", {"data": data, "budget": {"minutes": 5}})
+    plans = []
+
+    def plan_and_stop(config, *_, **__):
+        plans.extend(check_data(crossval_record.fold_config(config, n)).choices for n in (0, 1))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(crossval, "train", plan_and_stop)
+    raunet("crossval", config=config, workdir="cv", status=130)
+    shutil.copytree(done / "cv/fold0", "cv/fold0")  # It now has something to lose.
+    raunet("crossval", workdir="cv", status=130)
+    raunet("crossval", config=config, workdir="cv", status=130)
+    assert plans == [check_data(load_config(config)).choices] * 6
+    assert plans[0]
+    assert not any(choice.overridden for choice in plans[0])
+    refused = raunet("crossval", workdir="cv", set="augment.zoom=0.25", status=1)
+    assert "leaves augment.zoom to the planner" in refused
 
 
 def test_phantoms_have_folds_too():
