@@ -35,9 +35,12 @@ class Augmenter:
         s, half = self.settings, (np.array(self.patch) - 1) / 2
         if not s.spatial_share:
             return tuple(self.patch)
-        radius = np.linalg.norm(half * self.spacing)
-        angle = np.arccos(half * self.spacing / radius) - np.radians(s.rotation)
-        reach = radius * np.cos(np.maximum(angle, 0)) / self.spacing * (1 + s.zoom)
+        turned = np.arange(len(half)) != s.rotation_axis
+        sides = half * self.spacing * turned
+        radius = np.linalg.norm(sides)
+        angle = np.arccos(sides / radius) - np.radians(s.rotation)
+        reach = np.where(turned, radius * np.cos(np.maximum(angle, 0)) / self.spacing, half)
+        reach *= 1 + s.zoom
         return tuple(np.ceil(2 * (reach + s.shift * np.array(self.patch)) + 3).astype(int).tolist())
 
     def __call__(self, batch: Mapping[str, jax.Array]) -> Patches:
@@ -58,7 +61,7 @@ class Augmenter:
         moved = jnp.abs(draw.chance) < s.spatial_share
         angle, zoom, shift = draw.angle * moved, draw.zoom * moved, draw.shift[:rank] * moved
         flip = (draw.flip[:rank] < 0) & np.isin(range(rank), s.mirror)
-        turn = _rotation(angle * np.radians(s.rotation), draw.axis, rank)
+        turn = _rotation(angle * np.radians(s.rotation), self._axis(draw.axis))[:rank, :rank]
         aspect = np.array(self.spacing) / np.array(self.spacing)[:, None]
         matrix = turn * aspect * (1 + s.zoom) ** zoom * jnp.where(flip, -1, 1)
         centre += shift * s.shift * np.array(self.patch)
@@ -66,6 +69,15 @@ class Augmenter:
             *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
         )
         return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+
+    def _axis(self, draws: jax.Array) -> jax.Array:
+        """What a sample is turned about. Two draws in [-1, 1] place it evenly on the sphere."""
+        fixed = 2 if len(self.patch) == 2 else self.settings.rotation_axis
+        if fixed is not None:
+            return jnp.eye(3)[fixed]
+        z, turn = draws[0], jnp.pi * draws[1]
+        ring = jnp.sqrt(1 - z * z)
+        return jnp.array([ring * jnp.cos(turn), ring * jnp.sin(turn), z])
 
 
 class _SpatialDraw(NamedTuple):
@@ -90,13 +102,11 @@ def _keys(seed: jax.Array, index: jax.Array) -> jax.Array:
     return jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
 
 
-def _rotation(angle: jax.Array, draws: jax.Array, rank: int) -> jax.Array:
-    """Rodrigues's formula, about an axis that two draws in [-1, 1] place evenly on the sphere."""
-    z, turn = (draws[0], jnp.pi * draws[1]) if rank == 3 else (1.0, 0.0)
-    x, y = jnp.sqrt(1 - z * z) * jnp.cos(turn), jnp.sqrt(1 - z * z) * jnp.sin(turn)
-    axis, cross = jnp.array([x, y, z]), jnp.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    cos, sin = jnp.cos(angle), jnp.sin(angle)
-    return (cos * jnp.eye(3) + sin * cross + (1 - cos) * axis * axis[:, None])[:rank, :rank]
+def _rotation(angle: jax.Array, axis: jax.Array) -> jax.Array:
+    """Rodrigues's formula."""
+    x, y, z = axis
+    cross, cos = jnp.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]), jnp.cos(angle)
+    return cos * jnp.eye(3) + jnp.sin(angle) * cross + (1 - cos) * axis * axis[:, None]
 
 
 def _change_intensity(key: jax.Array, x: jax.Array, s: AugmentSettings) -> jax.Array:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from raunet_jax.models.layers import Conv, ConvBlock, rematerialised
+from raunet_jax.models.layers import Conv, ConvBlock, mostly_background, rematerialised
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import PerAxis, per_axis
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
@@ -84,5 +84,6 @@ class LeanUNet(nn.Module):
             x = Conv(width, stride, stride, 0, transposed=True, use_bias=False, name=f"up{k}")(x)
             x = conv(width, kernels[k], name=f"decode{k}")(x + skips[k], train)
 
-        head = Conv(self.num_classes, strides[0], strides[0], 0, transposed=True, name="logits")
-        return crop(head(x), images.shape[1:-1]).astype(jnp.float32)
+        head = functools.partial(Conv, transposed=True, bias_init=mostly_background, name="logits")
+        logits = head(self.num_classes, strides[0], strides[0], padding=0)(x)
+        return crop(logits, images.shape[1:-1]).astype(jnp.float32)

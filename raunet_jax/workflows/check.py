@@ -138,6 +138,8 @@ def _rank_problems(config: Config, plan: Plan) -> list[str]:
     problems = plan.rank_problems(shapes | config.model.shapes)
     if max(config.augment.mirror, default=0) >= plan.rank:
         problems.append("augment.mirror names axis 2, but frames have the axes 0 and 1.")
+    if config.augment.rotation_axis is not None and plan.rank == 2:
+        problems.append("augment.rotation_axis is for volumes; for frames, remove it.")
     if plan.rank not in config.model.ranks:
         able = [name for name, each in MODELS.items() if plan.rank in each.ranks and name != "own"]
         problems.append(
