@@ -197,6 +197,29 @@ def dice(
     )
 
 
+def dice_ce(
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    background: bool = True,
+    weights: ArrayLike | None = None,
+    ignore_label: int | None = None,
+    axis_name: str | None = None,
+    encoding: LabelEncoding = SOFTMAX,
+) -> jax.Array:
+    """`dice + cross_entropy`. `weights` weigh the cross entropy alone.
+
+    Args:
+      background: whether class 0 is background. If not, it is in the mean Dice too.
+
+    >>> round(float(dice_ce(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
+    1.1931
+    """
+    shared: dict = {"ignore_label": ignore_label, "axis_name": axis_name, "encoding": encoding}
+    overlap = dice(logits, labels, background=background, **shared)
+    return overlap + cross_entropy(logits, labels, weights=weights, **shared)
+
+
 def cel_dice(
     logits: ArrayLike,
     labels: ArrayLike,

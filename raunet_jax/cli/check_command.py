@@ -5,6 +5,7 @@ from pathlib import Path
 
 from raunet_jax.cli import options
 from raunet_jax.config import load_config
+from raunet_jax.config.choices import plan_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,8 @@ def run(args: argparse.Namespace) -> None:
 
     data = check_data(config, test=True)
     rich.print(overview(data))
+    if data.choices:
+        print(plan_text(data.choices))
     print(f"cache: {decimal(check_cache(config, data))} in {data.cache}")
     sheet = args.sheet or f"{Path(args.config).stem}.check.png"
     save_sheet(data, sheet)

@@ -41,7 +41,7 @@ def load_config(source: Config | str | os.PathLike, overrides: Sequence[str] = (
 
 def apply_overrides[S: Settings](settings: S, overrides: Sequence[str]) -> S:
     """A copy of a config, or of any other settings, with `KEY=VALUE` overrides."""
-    return _validate(type(settings), settings.model_dump(), overrides, "--set")
+    return _validate(type(settings), settings.model_dump(exclude_unset=True), overrides, "--set")
 
 
 def read_yaml(source: str | os.PathLike, what: str, shipped: Mapping[str, Path]) -> dict:

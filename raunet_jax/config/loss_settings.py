@@ -26,7 +26,9 @@ class EntropySettings(Settings):
 class LossSettings(Settings):
     """What training minimises."""
 
-    name: Literal["cel_dice", "cross_entropy", "dice", "focal", "tversky", "own"] = "cel_dice"
+    name: Literal["cel_dice", "dice_ce", "cross_entropy", "dice", "focal", "tversky", "own"] = (
+        "cel_dice"
+    )
     """The loss. `own` is handed over from Python."""
     alpha: Proportion = 0.2
     """For `cel_dice`, the weight of the Dice term."""

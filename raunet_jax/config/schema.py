@@ -1,9 +1,10 @@
-"""The schema of a config. Its defaults are the recommended pipeline."""
+"""The schema of a config. With a `budget`, the planner's choices replace its defaults."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from raunet_jax.config.budget_settings import BudgetSettings
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.config.loss_settings import LossSettings
 from raunet_jax.config.patch_settings import AugmentSettings, PatchSettings
@@ -12,7 +13,7 @@ from raunet_jax.config.preprocess_settings import PreprocessSettings
 from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.config.training_settings import OptimiserSettings, TrainSettings
 from raunet_jax.core.settings import Settings
-from raunet_jax.models.network_settings import ModelSettings
+from raunet_jax.models.network_settings import MODELS, LeanUNetSettings, ModelSettings
 
 
 class Config(Settings):
@@ -21,18 +22,32 @@ class Config(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The source of all randomness: initial weights, sampling and augmentation."""
     data: DataSettings = DataSettings()
+    budget: BudgetSettings | None = None
     preprocess: PreprocessSettings = PreprocessSettings()
     patches: PatchSettings = PatchSettings()
     augment: AugmentSettings = AugmentSettings()
-    model: ModelSettings = Field(discriminator="name")
+    model: ModelSettings = Field(default=LeanUNetSettings(name="lean_unet"), discriminator="name")
     loss: LossSettings = LossSettings()
     optimiser: OptimiserSettings = OptimiserSettings()
     train: TrainSettings = TrainSettings()
     predict: PredictSettings = PredictSettings()
     scores: ScoreSettings = ScoreSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _planned_network_needs_no_name(cls, given: Any) -> Any:
+        is_planned = isinstance(given, dict) and given.get("budget") is not None
+        if is_planned and isinstance(given.get("model"), dict):
+            return given | {"model": {"name": "lean_unet"} | given["model"]}
+        return given
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        if self.budget is None and "model" not in self.model_fields_set:
+            raise ValueError(
+                f"model.name must be one of {', '.join(MODELS)}. Or, for volumes, set "
+                "budget.minutes and leave the network to the planner"
+            )
         if self.train.batch() == 1:
             if self.model.has_attention:
                 raise ValueError(
@@ -44,6 +59,7 @@ class Config(Settings):
                     "train.batch_size must be 2 or more: optimiser.scale_with_batch makes the "
                     "learning rate 0 for one sample"
                 )
-        if problems := self.predict.problems(self.augment.mirror):
+        flips_are_open = self.budget and "mirror" not in self.augment.model_fields_set
+        if not flips_are_open and (problems := self.predict.problems(self.augment.mirror)):
             raise ValueError("; ".join(problems))
         return self

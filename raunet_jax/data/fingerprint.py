@@ -24,6 +24,7 @@ from raunet_jax.data.content import (
 )
 from raunet_jax.data.flips import Position, class_positions
 from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
+from raunet_jax.data.thickness import surface_areas
 from raunet_jax.ops.resample import slabs_of
 from raunet_jax.runtime.hosts import map_across_hosts
 from raunet_jax.runtime.threads import map_cases
@@ -36,6 +37,7 @@ class Fingerprint(BaseModel):
 
     Attributes:
       counts: the pixels of each class.
+      areas: of a volume, `surface_areas` of each class, in square millimetres.
       levels: for each channel, `intensity_levels`.
       percentiles: of a volume, for each channel, `intensity_percentiles`.
       foreground: of a volume, for each channel, an even sample of the foreground's intensities,
@@ -55,6 +57,7 @@ class Fingerprint(BaseModel):
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     counts: list[int]
+    areas: list[float]
     levels: list[tuple[float, float, float]]
     percentiles: list[list[float]]
     foreground: list[list[float]]
@@ -157,6 +160,7 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         shape=grid.shape,
         spacing=grid.spacing,
         counts=counts[: len(classes)].tolist(),
+        areas=[] if grid.is_frame else _areas(scan, labels)[: len(classes)].tolist(),
         levels=intensity_levels(image).tolist(),
         percentiles=[] if grid.is_frame else intensity_percentiles(image).tolist(),
         foreground=[] if grid.is_frame else _foreground(image, marks, classes),
@@ -171,6 +175,10 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         positions=class_positions(marks, image),
         stored_axes=scan.geometry.canonical_axes(),
     )
+
+
+def _areas(scan: Scan, labels: np.ndarray) -> np.ndarray:
+    return surface_areas(scan.geometry.to_slices(labels), scan.geometry.canonical().spacing[::-1])
 
 
 def _foreground(image: np.ndarray, labels: np.ndarray, classes: ClassTable) -> list[list[float]]:

@@ -39,7 +39,7 @@ class LeanUNet(nn.Module):
         axis. The first is the stem's: at 2, only the stem and the head see the full size.
         By default all are 2.
       kernels: likewise, the kernel size at each scale. By default all are 3.
-      blocks: the encoder's residual blocks at each scale. By default there is one.
+      depth: the encoder's residual blocks, as one number or one for each scale.
 
     >>> model = LeanUNet(5, widths=(32, 64), strides=((2, 2, 1), 2), kernels=((3, 3, 1), 3))
     >>> images = jnp.zeros((1, 67, 67, 21, 1))
@@ -51,7 +51,7 @@ class LeanUNet(nn.Module):
     widths: Sequence[int] = (32, 64, 96)
     strides: Sequence[PerAxis] | None = None
     kernels: Sequence[PerAxis] | None = None
-    blocks: Sequence[int] | None = None
+    depth: int | Sequence[int] = 1
     axis_name: str | None = None
     remat: bool = False
 
@@ -75,7 +75,7 @@ class LeanUNet(nn.Module):
                 x = conv(width, size, stride, padding=padding, name="stem")(x, train)
             else:
                 x = conv(width, stride, stride, padding=0, name=f"down{k}")(x, train)
-            for b in range(self.blocks[k] if self.blocks else 1):
+            for b in range(self.depth if isinstance(self.depth, int) else self.depth[k]):
                 x = residual(kernels[k], self.axis_name, name=f"block{k}_{b}")(x, train)
             skips.append(x)
 

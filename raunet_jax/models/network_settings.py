@@ -182,7 +182,7 @@ class UNetSettings(_Scales):
 
 
 class _ByScale(NetworkSettings):
-    """A network with `widths`, and with `strides`, `kernels` and `blocks` for each of them."""
+    """A network with `widths`, and with a stride, a kernel size and a depth for each of them."""
 
     if TYPE_CHECKING:
         widths: Widths
@@ -190,10 +190,12 @@ class _ByScale(NetworkSettings):
 
     @model_validator(mode="after")
     def _one_for_each_scale(self) -> Self:
-        for key in ("strides", "kernels", "blocks"):
-            if (given := getattr(self, key)) is not None and len(given) != len(self.widths):
+        for key in ("strides", "kernels", "blocks", "depth"):
+            given = getattr(self, key, None)
+            if isinstance(given, tuple) and len(given) != len(self.widths):
                 raise ValueError(
-                    f"{key} has {len(given)} entries, but widths has {len(self.widths)} scales"
+                    f"{key} has {len(given)} entries, but widths has {len(self.widths)}. Give both "
+                    "one for each scale"
                 )
         for size in self.kernels or ():
             if any(n % 2 == 0 for n in (size if isinstance(size, tuple) else [size])):
@@ -222,8 +224,8 @@ class LeanUNetSettings(_ByScale):
     axis. The first is the stem's. Unset: 2."""
     kernels: tuple[PositiveInt | Shape, ...] | None = None
     """For each scale, its odd kernel size: one number, or one for each axis. Unset: 3."""
-    blocks: tuple[NonNegativeInt, ...] | None = None
-    """For each scale, the residual blocks of the encoder. Unset: 1."""
+    depth: NonNegativeInt | tuple[NonNegativeInt, ...] = 1
+    """The residual blocks of the encoder: one number, or one for each scale."""
 
     def build(self, outputs: int) -> "nn.Module":
         return models.LeanUNet(outputs, **self.model_dump(exclude={"name"}))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from raunet_jax.config import Config
+from raunet_jax.config.choices import with_choices
 from raunet_jax.core.errors import InputError
 from raunet_jax.runs.bundle import BUNDLE_FILE
 from raunet_jax.runs.crossval_folder import is_crossval
@@ -58,6 +59,7 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
                 "from its weights, choose another --workdir and set train.init_from to this one."
             )
         return None
+    config = with_choices(config, saved.choices)
     was = saved.config.model_dump(exclude=MAY_CHANGE)
     now = with_batch(config, saved, devices=1).model_dump(exclude=MAY_CHANGE)
     # A `data` setting that is newer than the run is let through, since `continued` checks the data.

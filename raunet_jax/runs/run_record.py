@@ -7,6 +7,7 @@ import optax
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 from raunet_jax.config import Config
+from raunet_jax.config.choices import Choice
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.data.plan import Plan
 from raunet_jax.runs.lineage import Lineage
@@ -30,6 +31,7 @@ class RunRecord(BaseModel):
       first_format: the format that it began in.
       config: with `train.batch_size` filled in.
       patch: the size of a training patch, as set or planned.
+      choices: what the planner chose, and why. They are filled in in `config`.
       split: the names of the `train`, `validation` and `test` cases.
       checksums: of each training and validation case's content.
       groups: the patient or video of each of those. Format 1 did not say.
@@ -45,6 +47,7 @@ class RunRecord(BaseModel):
     classes: ClassTable
     plan: Plan
     patch: tuple[int, ...]
+    choices: tuple[Choice, ...] = ()
     split: dict[str, list[str]]
     checksums: dict[str, int]
     groups: dict[str, str] = {}

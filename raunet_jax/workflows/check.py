@@ -1,13 +1,15 @@
 """A config's data, found, checked and planned: what `check` shows, and what `train` starts from."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from etils import epath
 
 from raunet_jax.config import Config
+from raunet_jax.config.choices import Choice, with_choices
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan
 from raunet_jax.data.cache import cache_folder
@@ -24,15 +26,22 @@ from raunet_jax.io.paths import user_path
 from raunet_jax.io.staging import local_output
 from raunet_jax.models.network_settings import MODELS
 from raunet_jax.overlay import overlay_sheet
+from raunet_jax.planning.machine import Machine
+from raunet_jax.planning.planner import Inherited, plan_run
+from raunet_jax.planning.survey import Survey
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.workflows.fine_tune import Parent, find_parent
 
 _SHOWN = 12
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class CheckedData:
-    """A data set without problems, and the plan made from its training cases."""
+    """A data set without problems, and the plan made from its training cases.
+
+    Attributes:
+      choices: the planner's, if the config has a `budget`. `with_choices` fills them in.
+    """
 
     dataset: Dataset
     fingerprints: dict[str, Fingerprint]
@@ -40,6 +49,7 @@ class CheckedData:
     patch: tuple[int, ...]
     cache: Path
     parent: Parent | None = None
+    choices: tuple[Choice, ...] = ()
 
 
 def check_data(
@@ -70,8 +80,15 @@ def check_data(
     if not np.sum([s.counts for s in training], axis=0)[dataset.classes.foreground].any():
         raise InputError("No training case has any foreground. Check data.classes and the labels.")
     config.scores.structures(dataset.classes)
-    plan = begun.plan if begun else _plan(config, dataset, fingerprints)
+    # The folds of a cross-validation have one plan, as in nnU-Net, and so share the cache.
+    surveyed = dataset.train + (dataset.validation if dataset.is_fold else ())
+    basis = [fingerprints[name] for name in sorted(case.name for case in surveyed)]
+    choices = begun.choices if begun else _choices(config, dataset, basis, parent)
+    config = with_choices(config, choices)
+    scale = config.model.input_scale
+    plan = begun.plan if begun else make_plan(basis, config.preprocess, dataset.modalities, scale)
     if parent:
+        parent = dataclasses.replace(parent, config=config)
         plan = parent.plan(plan, training)
     problems = _rank_problems(config, plan) + config.predict.class_problems(dataset.classes)
     if not begun:
@@ -82,7 +99,7 @@ def check_data(
     raise_problems(problems)
     patch = begun.patch if begun else config.patches.size or (parent and parent.patch(plan))
     patch = patch or default_patch([plan.shape(s.shape, s.spacing) for s in training])
-    return CheckedData(dataset, fingerprints, plan, patch, cache, parent)
+    return CheckedData(dataset, fingerprints, plan, patch, cache, parent, choices)
 
 
 def check_cache(config: Config, data: CheckedData) -> int:
@@ -112,11 +129,26 @@ def save_sheet(data: CheckedData, path: epath.PathLike) -> None:
         overlay_sheet(rows(), data.dataset.classes).save(draft)
 
 
-def _plan(config: Config, dataset: Dataset, fingerprints: Mapping[str, Fingerprint]) -> Plan:
-    """The folds of a cross-validation have one plan, as in nnU-Net, and so share the cache."""
-    cases = dataset.train + (dataset.validation if dataset.is_fold else ())
-    chosen = [fingerprints[name] for name in sorted(case.name for case in cases)]
-    return make_plan(chosen, config.preprocess, dataset.modalities, config.model.input_scale)
+def _choices(
+    config: Config, dataset: Dataset, basis: Sequence[Fingerprint], parent: Parent | None
+) -> tuple[Choice, ...]:
+    if config.budget is None:
+        return ()
+    if len(basis[0].shape) == 2:
+        raise InputError(
+            "budget is for volumes, but the cases are frames. Remove it and set model.name, or "
+            "start from the config that `raunet init` writes for them."
+        )
+    # Settings that do not suit volumes are named before the planner builds on them.
+    raise_problems(_rank_problems(config, make_plan(basis, config.preprocess, dataset.modalities)))
+    # Folds differ in size, and must not differ in their plans.
+    folds = config.data.split.folds
+    validated = math.ceil(len(basis) / folds) if dataset.is_fold else len(dataset.validation)
+    survey = Survey.of(basis, dataset.classes, validated)
+    kept = None
+    if parent and (spacing := parent.spec.plan.spacing):
+        kept = Inherited(parent.spec.network, spacing, parent.spec.patch)
+    return plan_run(config, survey, Machine.of(config.budget), kept)
 
 
 def _unit_problems(plan: Plan, fingerprints: Mapping[str, Fingerprint]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import jax
 from etils import epath
 
+from raunet_jax.config.choices import with_choices
 from raunet_jax.config.study import Trial
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.dataset import find_dataset
@@ -70,7 +71,8 @@ def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
     for trial in trials:
         run = RunFolder(folder / trial.folder)
         begun = begun_run(run, trial.config)
-        config = with_batch(trial.config, begun, devices)
+        config = with_choices(trial.config, begun.choices if begun else ())
+        config = with_batch(config, begun, devices)
         data = find_dataset(config.data, begun.split if begun else None)
         names, done = [case.name for case in data.validation], run.checkpoints.steps()
         if done and done[-1] > config.train.total_steps(len(data.train)):

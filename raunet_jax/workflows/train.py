@@ -12,6 +12,7 @@ import optax
 from etils import epath
 
 from raunet_jax.config import Config, load_config
+from raunet_jax.config.choices import plan_text, with_choices
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import fill
 from raunet_jax.data.augment import Augmenter
@@ -70,8 +71,8 @@ def train(
     cache_compilations()
     find_begun = functools.partial(begun_run, run, config)
     begun = shared(RunRecord, find_begun)  # A wrong folder is refused before the data is read.
-    config, devices = _share_batch(config, run, begun)
     data = check_data(as_first_read(config, begun), begun=begun)
+    config, devices = _share_batch(with_choices(config, data.choices), run, begun)
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(run.path)))
         saved = shared(RunRecord, find_begun)
@@ -173,6 +174,8 @@ def _announce(run: RunFolder, record: RunRecord, data: CheckedData, steps: range
     if not steps:
         console.print(f"{run} has had {steps.start} steps already. Raise train.steps to go on.")
         return
+    if record.choices and not steps.start:
+        console.print(plan_text(record.choices))
     recipe = f"Batches of {record.config.train.batch_size}"
     if record.warmup_steps not in (None, record.config.optimiser.warmup_steps):
         recipe += f"; warm-up cut to {record.warmup_steps} steps by optimiser.warmup_share"

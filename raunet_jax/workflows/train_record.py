@@ -23,6 +23,7 @@ def new_record(config: Config, data: CheckedData) -> RunRecord:
         classes=data.dataset.classes,
         plan=data.plan,
         patch=data.patch,
+        choices=data.choices,
         split=split,
         checksums={name: each.checksum for name, each in (train | validation).items()},
         groups={case.name: case.group for case in data.dataset.train + data.dataset.validation},

@@ -1,0 +1,33 @@
+"""A config on its way to being planned."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from raunet_jax.config import Config
+from raunet_jax.config.choices import Choice, is_set, with_choices
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The choices so far, and `config` with them filled in.
+
+    Later choices read `config`, so that they follow whatever a user has set.
+    """
+
+    config: Config
+    choices: tuple[Choice, ...] = ()
+
+    def choose(self, reason: str, settings: dict[str, Any]) -> Self:
+        """The draft with one more choice. `settings` may hold arrays."""
+        plain = {key: _plain(value) for key, value in settings.items()}
+        own = tuple(key for key in settings if is_set(self.config, key))
+        choice = Choice(settings=plain, reason=reason, overridden=own)
+        return type(self)(with_choices(self.config, [choice]), (*self.choices, choice))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

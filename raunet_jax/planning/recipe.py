@@ -1,0 +1,93 @@
+"""How a planned run trains: its sampling, augmentation, loss and optimiser."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from raunet_jax.config import Config
+from raunet_jax.data.sampling import default_patch
+from raunet_jax.models.network_settings import OwnSettings
+from raunet_jax.planning.draft import Draft
+from raunet_jax.planning.machine import Machine
+from raunet_jax.planning.survey import THICK, Survey
+
+
+class _Strength(NamedTuple):
+    """The augmentation of a run that draws at least this many `patches` from each case."""
+
+    patches: int
+    name: str
+    settings: dict[str, float]
+    flips: bool = False
+
+
+_STRENGTHS = (
+    _Strength(0, "no", {"spatial_share": 0, "intensity_share": 0}),
+    _Strength(
+        50,
+        "light",
+        {"rotation": 10, "zoom": 0.15, "spatial_share": 0.5, "intensity_share": 0.4}
+        | {"noise": 0, "blur": 0, "gamma": 0},
+    ),
+    _Strength(500, "usual", {"rotation": 20, "zoom": 0.25, "spatial_share": 0.5}),
+    _Strength(2000, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.5}, flips=True),
+)
+
+
+def patch_of(config: Config, survey: Survey) -> tuple[int, ...]:
+    """The patch of a shaped config, in which it is unset only if a user has set it to `null`."""
+    shape = survey.shape(config.preprocess.spacing or survey.spacing)
+    return config.patches.size or default_patch([shape.tolist()])
+
+
+def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning: bool) -> Draft:
+    """`draft`, which has its shapes and its length, with the rest."""
+    config = draft.config
+    batch = config.train.batch(machine.devices)
+    steps = config.train.total_steps(survey.cases)
+    spacing = np.array(config.preprocess.spacing or survey.spacing)
+    seen = np.minimum(patch_of(config, survey) / survey.shape(spacing), 1).prod()
+    draft = draft.choose(
+        f"A patch holds {seen:.0%} of a scan. This share of them is placed on a class, drawn "
+        "evenly, and the rest anywhere.",
+        {"patches.foreground": 0.67 if seen < 0.5 else 0},
+    )
+    draft = _choose_augmentation(draft, survey, spacing, steps * batch / survey.cases)
+    draft = draft.choose(
+        "Dice plus cross entropy. The logarithm in CEL-Dice lets a sliver of a class at a patch's "
+        "edge rule a step.",
+        {"loss.name": "dice_ce"},
+    )
+    return _choose_optimiser(draft, steps, fine_tuning)
+
+
+def _choose_augmentation(
+    draft: Draft, survey: Survey, spacing: np.ndarray, patches: float
+) -> Draft:
+    strength = [each for each in _STRENGTHS if patches >= each.patches][-1]
+    settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
+    reason = f"Each case gives about {patches:.0f} patches: {strength.name} augmentation."
+    if strength.settings["spatial_share"] and spacing.max() > THICK * spacing.min():
+        settings["augment.rotation_axis"] = spacing.argmax()
+        reason += " Thick slices turn in their plane."
+    if strength.flips or draft.config.predict.mirror:
+        settings["augment.mirror"] = survey.safe_flips
+        reason += " These flips swap no two classes."
+    return draft.choose(reason, settings)
+
+
+def _choose_optimiser(draft: Draft, steps: int, fine_tuning: bool) -> Draft:
+    if fine_tuning or isinstance(draft.config.model, OwnSettings):
+        name, rate = "adam", 5e-4 if fine_tuning else 2e-3
+        reason = "Adam, at a rate that suits trained weights or a network of your own."
+    else:
+        name, rate = "muon", 6e-3 * min(1, 2000 / steps) ** 0.35
+        reason = "Muon learns sooner than Adam. A longer run gets a lower rate."
+    settings = {
+        "optimiser.name": name,
+        "optimiser.learning_rate": float(f"{rate:.2g}"),
+        "optimiser.warmup_steps": min(500, max(30, steps // 100)),
+        "optimiser.weight_decay": 0.05,
+        "optimiser.clip_norm": 12,
+    }
+    return draft.choose(reason, settings)

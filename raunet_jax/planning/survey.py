@@ -1,0 +1,76 @@
+"""What the planner needs to know of a data set, from its fingerprints."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.data.fingerprint import Fingerprint
+from raunet_jax.data.flips import swapped_classes
+
+THICK = 2
+"""An axis has thick slices if its spacing is over this many times the finest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Lengths are in millimetres, along R, A and S.
+
+    Attributes:
+      cases, validated: how many cases were surveyed, and how many a run validates on.
+      voxels: of the mean scan, as it is stored.
+      sides, spacing: of the median scan.
+      finest: the least spacing worth resampling to. It is the median, but along thick slices that
+        of the thinnest tenth of the scans.
+      thickness: of each foreground class, by name, in the median case that has it.
+      safe_flips: the axes whose flip swaps no two classes.
+    """
+
+    cases: int
+    validated: int
+    channels: int
+    outputs: int
+    voxels: float
+    sides: np.ndarray
+    spacing: np.ndarray
+    finest: np.ndarray
+    thickness: dict[str, float]
+    safe_flips: tuple[int, ...]
+
+    @classmethod
+    def of(cls, cases: Sequence[Fingerprint], classes: ClassTable, validated: int) -> Self:
+        spacings = np.array([case.spacing for case in cases])
+        spacing = np.median(spacings, axis=0).round(4)
+        thinnest = np.maximum(np.percentile(spacings, 10, axis=0), spacing.min())
+        volumes = np.array([case.counts for case in cases]) * spacings.prod(1, keepdims=True)
+        areas = np.array([case.areas for case in cases])
+        swaps = swapped_classes([c.positions for c in cases], classes.foreground, cautious=True)
+        return cls(
+            cases=len(cases),
+            validated=validated,
+            channels=len(cases[0].levels),
+            outputs=len(classes.outputs),
+            voxels=float(np.mean([math.prod(case.shape) for case in cases])),
+            sides=np.median(spacings * [case.shape for case in cases], axis=0),
+            spacing=spacing,
+            finest=np.where(spacing > THICK * spacing.min(), thinnest, spacing).round(4),
+            thickness={
+                classes.names[c]: float(np.median(4 * volumes[seen, c] / areas[seen, c]))
+                for c in classes.foreground
+                if (seen := areas[:, c] > 0).any()
+            },
+            safe_flips=tuple(axis for axis in range(3) if axis not in swaps),
+        )
+
+    @property
+    def usual_thickness(self) -> float:
+        """The harmonic mean, since an error of outline costs a class Dice as 1 / its thickness."""
+        inverse = [1 / each for each in self.thickness.values()]
+        return 1 / float(np.mean(inverse)) if inverse else math.inf
+
+    def shape(self, spacing: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Of the median scan, resampled."""
+        return np.maximum(np.rint(self.sides / spacing), 1).astype(int)
