@@ -12,14 +12,22 @@ import pytest
 from scipy import special
 
 from raunet_jax.entropy import multiscale_entropy
-from raunet_jax.losses import cel_dice, cross_entropy, dice, focal, tversky
+from raunet_jax.losses import cel_dice, cross_entropy, dice, dice_ce, focal, tversky
 
 RNG = np.random.default_rng(0)
 LOGITS = RNG.standard_normal((4, 5, 6, 7, 4), np.float32)
 LABELS = RNG.integers(0, 3, (4, 5, 6, 7))  # Class 3 is absent.
 WEIGHTS = np.maximum(RNG.random(LABELS.shape, np.float32) - 0.2, 0)
 RELEASE = functools.partial(cel_dice, form="release")
-LOSSES = [cross_entropy, cel_dice, RELEASE, dice, tversky, functools.partial(focal, gamma=0.5)]
+LOSSES = [
+    cross_entropy,
+    cel_dice,
+    RELEASE,
+    dice,
+    dice_ce,
+    tversky,
+    functools.partial(focal, gamma=0.5),
+]
 
 
 def formula(logits, labels, weights, alpha, classes):
@@ -86,6 +94,7 @@ def test_one_channel_is_a_sigmoid():
         focal: optax.sigmoid_focal_loss(z, y).mean(),
         dice: 1 - 2 * (p * y).sum() / (p + y).sum(),
     }
+    oracles[dice_ce] = oracles[cross_entropy] + oracles[dice]
     oracles[cel_dice] = 0.8 * oracles[cross_entropy] - 0.2 * np.log(1 - oracles[dice])
     for loss, expected in oracles.items():
         assert jax.jit(loss)(z[..., None], y) == pytest.approx(float(expected), rel=1e-5)

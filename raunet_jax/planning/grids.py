@@ -24,14 +24,14 @@ def choose_spacing(survey: Survey, voxels: int, across: float) -> tuple[np.ndarr
     usual, coarsest = survey.usual_thickness, _spacing_for(survey, _FEWEST_PATCHES * voxels)
     limits = {
         f"{across:g} voxels span the structures' usual {usual:.3g} mm": usual / across,
-        f"a patch holds 1/{_FEWEST_PATCHES} of a scan": coarsest,
+        "a patch shows enough of a scan, and a coarser one would only lose detail": coarsest,
     }
     for name, thickness in survey.thickness.items():
         reason = f"{_ACROSS_THINNEST} voxels span {name}, which is {thickness:.2g} mm thick"
         limits[reason] = thickness / _ACROSS_THINNEST
     reason, wanted = min(limits.items(), key=lambda limit: limit[1])
     if wanted < (least := _spacing_for(survey, _MOST_PATCHES * voxels)):
-        reason, wanted = f"a patch still holds 1/{_MOST_PATCHES} of a scan", least
+        reason, wanted = "a patch still shows where in a scan it lies", least
     is_own = wanted < _NEAR * survey.finest
     if is_own.all():
         return survey.finest, "The scans' own resolution."

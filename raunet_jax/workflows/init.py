@@ -16,7 +16,8 @@ def write_config(folder: str, output: Path) -> str:
         raise InputError(f"{output} exists already. Remove it, or give another --output.")
     found = describe_folder(folder)
     template = shipped_configs()["frames" if found.rank == 2 else "decathlon"].read_text("utf-8")
-    text = found.data_yaml + _without_swaps(template[template.index("\nmodel:") :], found)
+    _, _, recipe = template.partition("\n\n")  # Its own data section ends at the first empty line.
+    text = f"{found.data_yaml}\n{_without_swaps(recipe, found)}"
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, "utf-8")
     return text

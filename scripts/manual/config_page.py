@@ -15,8 +15,8 @@ from raunet_jax.config.explain import sections_in
 INTRODUCTION = """\
 # Config reference
 
-A config is a YAML 1.2 file. Only `model.name` is required, and an unknown or repeated key is an
-error. `--set KEY=VALUE` changes any key, with a YAML value: `--set patches.size=[64,64,64]`.
+A config is a YAML 1.2 file. It needs a `model.name` or a `budget`, and an unknown or repeated key
+is an error. `--set KEY=VALUE` changes any key, with a YAML value: `--set patches.size=[64,64,64]`.
 `--set model.name=...` keeps the settings that both networks have, but for `weights`.
 Relative paths start at the working directory. `scripts/reference.py` writes this page.
 
@@ -45,7 +45,7 @@ def describe(section: type[BaseModel], prefix: str) -> Iterator[str]:
     for key, field in section.model_fields.items():
         inner = list(sections_in(field.annotation))
         below += [(each, f"{prefix}{key}.") for each in inner]
-        if inner and field.default is not None:
+        if inner and (field.default is not None or not prefix):
             continue
         meaning = " ".join((field.description or "").split())
         options = [field.annotation, *typing.get_args(field.annotation)]

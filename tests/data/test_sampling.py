@@ -91,6 +91,22 @@ def test_moves_are_rigid_fit_their_box_and_carry_labels_and_weights_along(patch,
     assert 4 < sum(flips) < 20
 
 
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_turn_about_one_axis_stays_in_its_slices_and_its_box(axis):
+    settings = AugmentSettings(zoom=0, spatial_share=1, intensity_share=0, rotation_axis=axis)
+    augment = Augmenter(settings, (9, 11, 7), (1, 1, 2))
+    assert augment.box[axis] <= augment.patch[axis] + 2
+    position = np.moveaxis(np.indices(augment.box, np.float32), 0, -1)
+    centre = (np.float32(augment.box) - 1) / 2
+    sample = {"image": position, "labels": np.ones(augment.box, np.uint8), "centre": centre}
+    batch = {key: np.stack([value] * 16) for key, value in sample.items()}
+    images, labels, _ = augment({**batch, "index": np.arange(16), "seed": np.zeros(16, int)})
+    moved = np.ptp(images, axis=0).max((0, 1, 2))
+    assert moved[axis] < 1e-4
+    assert np.delete(moved, axis).min() > 1
+    assert (labels == 1).all()
+
+
 @pytest.mark.parametrize("change", ["noise", "blur", "brightness", "contrast", "gamma", "colour"])
 def test_each_change_of_intensity_reaches_its_share_of_samples(change):
     off = dict.fromkeys(["noise", "blur", "brightness", "contrast", "gamma", "spatial_share"], 0)

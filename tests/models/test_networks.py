@@ -8,7 +8,7 @@ import pytest
 from samples import random_variables
 
 from raunet_jax.config.load import load_config
-from raunet_jax.models import AAM, GAU, RAUNet, ResUNet, TernausNet, UNet
+from raunet_jax.models import AAM, GAU, LeanUNet, RAUNet, ResUNet, TernausNet, UNet
 from raunet_jax.models.encoders import ENCODERS, encoder_class
 from raunet_jax.ops.compiler import plain_xla
 from raunet_jax.ops.pyramid import downsample, upsample
@@ -55,6 +55,33 @@ def test_the_strided_unet_is_the_res_unet_without_its_graph():
         conv["kernel"] = conv["kernel"][..., :-2, :]
     expected = jax.jit(residual.apply)(variables, images)
     np.testing.assert_allclose(jax.jit(plain.apply)(theirs, images), expected, atol=1e-5)
+
+
+def test_the_lean_unet_on_thick_slices_matches_pytorch():
+    torch = pytest.importorskip("torch")
+    F = torch.nn.functional
+    model = LeanUNet(3, (4, 6), strides=((2, 2, 1), 2), kernels=((3, 3, 1), 3))
+    images = RNG.standard_normal((2, 11, 8, 5, 2), np.float32)
+    variables = random_variables(model, images)
+    logits, _ = jax.jit(lambda v: model.apply(v, images, train=True, mutable=True))(variables)
+    p = jax.tree.map(torch.tensor, variables["params"])
+
+    def block(w, x, stride=1, padding="same"):
+        x = F.conv3d(x, w["conv"]["kernel"].permute(4, 3, 0, 1, 2), None, stride, padding)
+        return F.batch_norm(x, None, None, w["norm"]["scale"], w["norm"]["bias"], True)
+
+    def residual(w, x):
+        return (x + block(w["second"], block(w["first"], x).relu())).relu()
+
+    def up(w, x, stride):
+        return F.conv_transpose3d(x, w["kernel"].permute(3, 4, 0, 1, 2), w.get("bias"), stride)
+
+    x = F.pad(torch.tensor(images).movedim(-1, 1), (0, 1, 0, 0, 0, 1))
+    fine = residual(p["block0_0"], block(p["stem"], x, (2, 2, 1), (1, 1, 0)).relu())
+    coarse = residual(p["block1_0"], block(p["down1"], fine, 2, 0).relu())
+    x = block(p["decode0"], fine + up(p["up0"], coarse, 2)).relu()
+    expected = up(p["logits"], x, (2, 2, 1))[:, :, :11, :, :5].movedim(1, -1)
+    np.testing.assert_allclose(logits, expected, atol=1e-4)
 
 
 def test_the_unet_with_gau_and_deep_supervision_matches_pytorch():

@@ -30,8 +30,8 @@ def test_the_papers_batch_is_kept_where_the_devices_can_share_it(name, batches):
 
 
 def test_a_run_keeps_the_batch_that_it_began_with():
-    config = load_config("kits23")
+    config = load_config("hippocampus_quick")
     assert batch(config, 1, begun=with_batch(config, None, 8)) == 8
-    released = load_config("kits23", ["train={batch_size: 2}"])
+    released = load_config("hippocampus_quick", ["train={batch_size: 2}"])
     assert batch(config, 2, begun=released) == 2
     assert batch(load_config(config, ["train.min_batch_size=4"]), 1, begun=released) == 4

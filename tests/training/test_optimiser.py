@@ -40,3 +40,18 @@ def test_clipping_and_weight_decay():
     assert optax.tree.get(state, "mu")["bias"].item() == pytest.approx(0.1 * 0.8)
     assert updates["kernel"].item() == pytest.approx(-0.15, rel=1e-4)
     assert updates["bias"].item() == pytest.approx(-0.1, rel=1e-4)
+
+
+def test_muon_orthogonalises_hidden_kernels_and_leaves_the_ends_to_adam():
+    rng, settings = np.random.default_rng(0), OptimiserSettings(name="muon", muon_factor=4)
+    shapes = {"stem": (3, 3, 1, 16), "hidden": (3, 3, 8, 16), "logits": (1, 1, 16, 9), "bias": (9,)}
+    grads = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    grads["hidden"] *= np.geomspace(1, 20, 16, dtype=np.float32)
+    optimiser = make_optimiser(settings, optax.constant_schedule(0.1))
+    updates, _ = optimiser.update(grads, optimiser.init(grads), grads)
+    for name in ("stem", "logits", "bias"):
+        np.testing.assert_allclose(updates[name], -0.1 * np.sign(grads[name]), rtol=1e-3)
+    left, _, right = np.linalg.svd(grads["hidden"].reshape(72, 16), full_matrices=False)
+    inner = left.T @ updates["hidden"].reshape(72, 16) @ right.T / -0.4
+    np.testing.assert_allclose(inner, np.diag(np.diag(inner)), atol=1e-3)
+    np.testing.assert_allclose(np.diag(inner), 1, atol=0.35)  # Five iterations come this close.

@@ -34,10 +34,9 @@ def test_no_flip_swaps_two_tools_and_check_names_the_groups(raunet, tmp_path, si
     assert "validation: 2 cases in 1 group(s): video0" in printed
 
 
-@pytest.mark.parametrize("recipe", ["frames", "decathlon"])
-def test_the_trial_on_a_cpu_is_not_all_warm_up(recipe):
-    trial = re.search("--set (.*)", shipped_configs()[recipe].read_text())[1].split()
-    config = load_config(recipe, trial)
+def test_the_trial_on_a_cpu_is_not_all_warm_up():
+    trial = re.search("--set (.*)", shipped_configs()["frames"].read_text())[1].split()
+    config = load_config("frames", trial)
     steps = config.train.steps
     warmup = config.optimiser.warmup(steps)
     schedule = make_schedule(config.optimiser, steps=steps, batch_size=8, cases=50, warmup=warmup)

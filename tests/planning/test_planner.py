@@ -1,0 +1,148 @@
+"""Plans for data sets that exist only as their measures."""
+
+import math
+
+import numpy as np
+import pytest
+
+from raunet_jax.config import load_config
+from raunet_jax.config.budget_settings import BudgetSettings
+from raunet_jax.config.choices import with_choices
+from raunet_jax.core.errors import InputError
+from raunet_jax.models.network_settings import LeanUNetSettings, UNetSettings
+from raunet_jax.planning.cost import count_work
+from raunet_jax.planning.machine import Machine
+from raunet_jax.planning.planner import Inherited, plan_run
+from raunet_jax.planning.survey import Survey
+
+LAPTOP = Machine("CPU with AVX-512", 2, 1, 8)
+GPU = Machine("H100", 1, 1, 60)
+POD = Machine("TPU v4", 32, 32, 24)
+
+
+def survey(shape=(512, 512, 300), spacing=(0.8, 0.8, 1), thickness=(40, 20), cases=40):
+    spacing = np.array(spacing, float)
+    classes = {f"class{i}": each for i, each in enumerate(thickness)}
+    sizes = math.prod(shape), spacing * shape, spacing, spacing
+    return Survey(cases, 5, 1, 1 + len(classes), *sizes, classes, safe_flips=(1, 2))
+
+
+def planned(data, machine, minutes, *overrides, parent=None):
+    config = load_config("decathlon", [f"budget.minutes={minutes}", *overrides])
+    return with_choices(config, plan_run(config, data, machine, parent))
+
+
+def work_of(config):
+    return count_work(config.model, config.patches.size, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("machine", "minutes"), [(LAPTOP, 5), (LAPTOP, 300), (GPU, 20), (GPU, 480), (POD, 1440)]
+)
+def test_a_plan_fits_its_time_and_its_memory(machine, minutes):
+    config = planned(survey(), machine, minutes)
+    work, batch = work_of(config), config.train.batch(machine.devices)
+    assert 0.4 < config.train.steps * work.step_seconds(machine, batch) / (60 * minutes) < 1
+    assert work.step_gb(machine, batch) < machine.memory_gb
+    assert not np.any(config.patches.size % np.prod(config.model.strides, axis=0))
+
+
+def test_more_time_buys_a_finer_grid_a_larger_patch_and_more_augmentation():
+    short, long = planned(survey(), LAPTOP, 5), planned(survey(), GPU, 480)
+    assert long.preprocess.spacing == (0.8, 0.8, 1)
+    assert min(short.preprocess.spacing) > 2
+    assert math.prod(long.patches.size) > 10 * math.prod(short.patches.size)
+    assert (short.model.strides[0], long.model.strides[0]) == ((2, 2, 2), (1, 1, 1))
+    assert (short.augment.mirror, long.augment.mirror) == ((), (1, 2))
+    assert short.augment.rotation < long.augment.rotation
+
+
+def test_less_memory_gives_a_smaller_patch():
+    small = Machine("H100", 1, 1, 4)
+    config = planned(survey(), small, 480)
+    assert work_of(config).step_gb(small, config.train.batch()) < 4
+    assert work_of(config).values < work_of(planned(survey(), GPU, 480)).values
+
+
+def test_thick_slices_are_not_crossed_halved_or_tilted_too_soon():
+    config = planned(survey((512, 512, 104), (0.7, 0.7, 5)), GPU, 480)
+    assert config.preprocess.spacing == (0.7, 0.7, 5)
+    assert config.model.kernels[:2] == ((3, 3, 1), (3, 3, 1))
+    assert config.model.strides[1:3] == ((2, 2, 1), (2, 2, 1))
+    assert config.augment.rotation_axis == 2
+    sides = np.multiply(config.patches.size, config.preprocess.spacing)
+    assert sides.max() < 1.5 * sides.min()
+
+
+def test_the_thick_axis_may_be_any():
+    config = planned(survey((30, 400, 400), (4, 0.5, 0.5), (8,)), GPU, 480)
+    assert (config.model.kernels[0], config.augment.rotation_axis) == ((1, 3, 3), 0)
+
+
+def test_a_thin_vessel_keeps_the_grid_fine():
+    around_a_kidney = {"shape": (160, 160, 200), "spacing": (0.6, 0.6, 0.6)}
+    organs = planned(survey(**around_a_kidney, thickness=(40, 30)), LAPTOP, 10)
+    vessels = planned(survey(**around_a_kidney, thickness=(40, 30, 2.2)), LAPTOP, 10)
+    assert max(vessels.preprocess.spacing) <= 2.2 / 2.5 < min(organs.preprocess.spacing)
+
+
+@pytest.mark.parametrize("shape", [(35, 50, 36), (9, 7, 3), (300, 300, 1)])
+def test_a_small_scan_gets_a_patch_of_about_its_size(shape):
+    config = planned(survey(shape, (1, 1, 1), (6,)), GPU, 480)
+    assert config.preprocess.spacing == (1, 1, 1)
+    np.testing.assert_allclose(config.patches.size, shape, rtol=0.25)
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "preprocess.spacing=[1,1,4]",
+        "preprocess.spacing=null",
+        "patches.size=[30,41,20]",
+        "patches.size=null",
+        "model.widths=[8,16]",
+        "model.strides=[1,2,2]",
+        "model.name=resunet",
+        "model.name=own",
+        "train.batch_size=6",
+        "train.steps=7",
+        "train.epochs=3",
+        "augment.rotation=30",  # It is the default.
+        "optimiser.name=adam",
+        "predict.mirror=true",
+    ],
+)
+def test_what_a_user_sets_is_kept(override):
+    section, key = override.partition("=")[0].split(".")
+    given, config = load_config("decathlon", [override]), planned(survey(), LAPTOP, 5, override)
+    assert getattr(getattr(config, section), key) == getattr(getattr(given, section), key)
+
+
+def test_the_rest_of_a_plan_follows_what_a_user_sets():
+    usual = planned(survey(), LAPTOP, 5)
+    assert planned(survey(), LAPTOP, 5, "train.batch_size=8").train.steps < usual.train.steps
+    assert len(planned(survey(), LAPTOP, 5, "model.widths=[8,16]").model.strides) == 2
+    thick = planned(survey(), LAPTOP, 5, "preprocess.spacing=[1,1,6]")
+    assert thick.model.strides[0] == (2, 2, 1)
+    assert planned(survey(), LAPTOP, 5, "train.epochs=3").train.total_steps(40) == 60
+
+
+def test_fine_tuning_keeps_the_parents_network_and_grid():
+    parent = Inherited(UNetSettings(name="unet", widths=(4, 8)), (2.0, 2.0, 2.0), (16, 32, 16))
+    config = planned(survey(), LAPTOP, 5, parent=parent)
+    assert (config.model, config.preprocess.spacing, config.patches.size) == parent
+
+
+def test_operations_are_counted_as_by_hand():
+    model = LeanUNetSettings(name="lean_unet", widths=(8, 16))
+    fine, coarse = 8**3, 4**3
+    products = fine * (4**3 * 2 * 8 + 3 * 27 * 8 * 8 + 8 * 8 * 5)  # Stem, block, decoder, head.
+    products += coarse * (2 * 8 * 8 * 16 + 2 * 27 * 16 * 16)  # Down, up and the block.
+    assert count_work(model, (16, 16, 16), 2, 5).operations == 2 * products
+
+
+def test_a_plan_can_be_made_for_other_devices():
+    machine = Machine.of(BudgetSettings(device="h100", devices=8))
+    assert (machine.kind, machine.devices) == ("H100", 8)
+    with pytest.raises(InputError, match=r"budget\.device is Z80, but must be one of.*A100"):
+        Machine.of(BudgetSettings(device="Z80"))
