@@ -20,9 +20,12 @@ class Draft:
     choices: tuple[Choice, ...] = ()
 
     def choose(self, reason: str, settings: dict[str, Any]) -> Self:
-        """The draft with one more choice. `settings` may hold arrays."""
-        plain = {key: _plain(value) for key, value in settings.items()}
-        own = tuple(key for key in settings if is_set(self.config, key))
+        """The draft with one more choice, less what is chosen already. Values may be arrays."""
+        chosen = {key for choice in self.choices for key in choice.settings}
+        plain = {key: _plain(value) for key, value in settings.items() if key not in chosen}
+        if not plain:
+            return self
+        own = tuple(key for key in plain if is_set(self.config, key))
         choice = Choice(settings=plain, reason=reason, overridden=own)
         return type(self)(with_choices(self.config, [choice]), (*self.choices, choice))
 

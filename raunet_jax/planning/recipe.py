@@ -24,7 +24,7 @@ class _Strength(NamedTuple):
 _STRENGTHS = (
     _Strength(0, "no", {"spatial_share": 0, "intensity_share": 0}),
     _Strength(
-        50,
+        25,
         "light",
         {"rotation": 10, "zoom": 0.15, "spatial_share": 0.5, "intensity_share": 0.4}
         | {"noise": 0, "blur": 0, "gamma": 0},
