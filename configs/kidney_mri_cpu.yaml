@@ -2,4 +2,5 @@
 data:
   root:  # A Decathlon or nnU-Net folder.
 
-budget: {minutes: 5.5}
+# The device is named, so that every machine makes the same plan. With AVX2 alone it takes longer.
+budget: {minutes: 5.5, device: CPU with AVX-512, devices: 2}
