@@ -117,7 +117,7 @@ def test_the_readme_and_the_manual(follow, tmp_path):
         assert (tmp_path / name).exists(), name
 
     (tmp_path / "my_data.yaml").unlink()
-    for page in ("data", "train", "predict", "evaluate", "crossval", "compare"):
+    for page in ("data", "plan", "train", "predict", "evaluate", "crossval", "compare"):
         follow(f"docs/how-to/{page}.md")
     assert (tmp_path / "runs/entropy/differences.csv").exists()
 

@@ -57,6 +57,9 @@ class TrainSettings(Settings):
     `min_batch_size`, rounded up to a multiple of the number of devices when the run begins."""
     min_batch_size: PositiveInt = 8
     """Used if `batch_size` is unset."""
+    frozen_norm_share: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Over this last fraction of the run, batch norm uses its running statistics, as it does in
+    prediction. Those of a few small patches are far from them."""
     init_from: str | None = None
     """A run or a bundle to fine-tune. Its plan, its split and the weights of the classes with the
     same names are kept."""

@@ -12,6 +12,9 @@ from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import PerAxis, conv, conv_transpose, per_axis
 from raunet_jax.ops.normalise import normalise
 
+FROZEN = "frozen_statistics"
+"""A collection of flags, shaped like `batch_stats`. As they are arrays, a change compiles nothing."""
+
 
 def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
     """With `remat`, `block(x, train, ...)` recomputes its activations in the backward pass."""
@@ -71,7 +74,8 @@ def mostly_background(
 class BatchNorm(nn.Module):
     """Batch norm over the global batch, with float32 statistics, and perhaps a ReLU after it.
 
-    The running statistics keep 90% of their value at each step, as PyTorch's do.
+    The running statistics keep 90% of their value at each step, as PyTorch's do. Where the
+    collection `FROZEN` holds true, they stay as they are, and training uses them as prediction does.
     """
 
     axis_name: str | None = None
@@ -88,9 +92,13 @@ class BatchNorm(nn.Module):
         mean, var = running_mean.value, running_var.value
         if train and not self.is_initializing():
             rows = x.astype(jnp.float32).reshape(-1, *shape)
-            mean, var = self._moments(rows, pooled=x[0].size == shape[0])
-            running_mean.value = 0.9 * running_mean.value + 0.1 * mean
-            running_var.value = 0.9 * running_var.value + 0.1 * var
+            running = jnp.stack([mean, var])
+            own = jnp.stack(self._moments(rows, pooled=x[0].size == shape[0]))
+            moved = 0.9 * running + 0.1 * own
+            if self.has_variable(FROZEN, "mean"):
+                frozen = self.get_variable(FROZEN, "mean")
+                own, moved = (jnp.where(frozen, running, each) for each in (own, moved))
+            (mean, var), (running_mean.value, running_var.value) = own, moved
         mean, gain = materialise((mean, scale * jax.lax.rsqrt(var + 1e-5)))
         return normalise(x, mean, gain, bias, relu=self.relu)
 

@@ -58,6 +58,11 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
         "edge rule a step.",
         {"loss.name": "dice_ce"},
     )
+    draft = draft.choose(
+        "A few patches have other statistics than a scan, so the run ends with those that "
+        "prediction uses.",
+        {"train.frozen_norm_share": 0.4},
+    )
     return _choose_optimiser(draft, steps, fine_tuning)
 
 

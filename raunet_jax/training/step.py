@@ -12,6 +12,7 @@ from jax.typing import DTypeLike
 
 from raunet_jax.core.pytrees import PyTree, Variables
 from raunet_jax.data.augment import Patches
+from raunet_jax.models.layers import FROZEN
 from raunet_jax.ops.compiler import arithmetic_in, materialise
 from raunet_jax.runtime.devices import AXIS
 from raunet_jax.training.loss import Loss
@@ -58,6 +59,7 @@ def make_step(
     *,
     dtype: DTypeLike = jnp.float32,
     average: float | None = None,
+    freeze_after: int | None = None,
 ) -> Step:
     """The step, to run under `runtime.devices.DataParallel`.
 
@@ -66,6 +68,7 @@ def make_step(
         Logits that it sows in `auxiliary` are supervised too, each at half the weight of the last.
       dtype: of the images that the model is given, and so of its arithmetic.
       average: the decay of `State.average`.
+      freeze_after: the number of updates after which batch norm uses its running statistics.
     """
 
     def objective(params: PyTree, others: Variables, batch: Arrays) -> tuple[jax.Array, Variables]:
@@ -77,7 +80,7 @@ def make_step(
                 {**others, "params": params},
                 images.astype(dtype),
                 train=True,
-                mutable=[*others, "auxiliary"],
+                mutable=[name for name in (*others, "auxiliary") if name != FROZEN],
                 rngs={"dropout": dropout},
             )
         outputs = [logits, *jax.tree.leaves(changed.pop("auxiliary", ()))]
@@ -88,6 +91,9 @@ def make_step(
     def step(state: State, batch: Arrays) -> tuple[State, Arrays]:
         others = dict(state.variables)
         params = others.pop("params")
+        if freeze_after is not None:
+            frozen = state.updates >= freeze_after
+            others[FROZEN] = jax.tree.map(lambda _: frozen, others.get("batch_stats", {}))
         (value, others), grads = jax.value_and_grad(objective, has_aux=True)(params, others, batch)
         if jax.lax.axis_size(AXIS) > 1:  # XLA would copy them even for one device.
             value, grads = jax.lax.pmean((value, grads), AXIS)

@@ -158,8 +158,16 @@ def _step(
     if loss is own_loss and _has_ignored_pixels(record, data):
         weighted = config.loss.entropy is not None
         require_ignoring(loss, record.patch, network.outputs, weighted=weighted)
-    average = config.optimiser.average
-    return make_step(module, loss, optimiser, augment, dtype=network.dtype, average=average)
+    steps, frozen = record.steps, config.train.frozen_norm_share
+    return make_step(
+        module,
+        loss,
+        optimiser,
+        augment,
+        dtype=network.dtype,
+        average=config.optimiser.average,
+        freeze_after=round((1 - frozen) * steps) if frozen else None,
+    )
 
 
 def _has_ignored_pixels(record: RunRecord, data: CheckedData) -> bool:

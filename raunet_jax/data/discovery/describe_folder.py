@@ -29,7 +29,7 @@ from raunet_jax.data.sources.manifest import list_manifest
 
 _SHAPES_READ = 12
 _LABELS_READ = {2: 5000, 3: 100}
-_POSITIONS_READ = {2: 200, 3: 12}
+_POSITIONS_READ = 200
 _EXAMPLE = """\
 Write the patterns yourself. A {field} stands for what varies, and {group} is the patient or video:
 data:
@@ -45,7 +45,7 @@ class Description:
       data_yaml: the `data:` section of a config, with comments.
       rank: 2 for frames, 3 for volumes.
       shape: the median shape of a sample of the cases; of volumes, in canonical axis order.
-      swaps: for each axis whose flip is likely to swap two classes, their label values.
+      swaps: for each axis of frames whose flip is likely to swap two classes, their label values.
     """
 
     data_yaml: str
@@ -68,7 +68,7 @@ def describe_folder(folder: epath.PathLike) -> Description:
         lines.append(f"  # {len(listing.problems)} files are unpaired; `raunet check` lists them.")
     classes, count = _classes(listing, rank)
     lines += [*classes, *split_yaml(root, listing, settings)]
-    swaps = _swapping_flips(listing.cases, rank) if count > 2 else {}
+    swaps = _swapping_flips(listing.cases) if rank == 2 and count > 2 else {}
     return Description("\n".join(lines) + "\n", rank, tuple(map(round, median)), swaps)
 
 
@@ -163,13 +163,13 @@ def _classes(listing: Listing[FileCase], rank: int) -> tuple[list[str], int]:
     ], len(values)
 
 
-def _swapping_flips(cases: Sequence[FileCase], rank: int) -> dict[int, tuple[LabelValue, ...]]:
+def _swapping_flips(cases: Sequence[FileCase]) -> dict[int, tuple[LabelValue, ...]]:
     def positions(case: FileCase) -> dict[LabelValue, Position]:
         values = case.label_values()
         found = class_positions(values.geometry.to_canonical(values.codes))
         return {values.spellings(code)[0]: each for code, each in found.items() if code}
 
-    found = read_sample(cases, _POSITIONS_READ[rank], positions)
-    found = [own for own in found if all(len(each.centre) == rank for each in own.values())]
+    found = read_sample(cases, _POSITIONS_READ, positions)
+    found = [own for own in found if all(len(each.centre) == 2 for each in own.values())]
     values = sorted({value for own in found for value in own} - {"#000000"}, key=str)
     return dict(swapped_classes(found, values, cautious=True))
