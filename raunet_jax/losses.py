@@ -201,6 +201,7 @@ def dice_ce(
     logits: ArrayLike,
     labels: ArrayLike,
     *,
+    absent_weight: float = 0,
     background: bool = True,
     weights: ArrayLike | None = None,
     ignore_label: int | None = None,
@@ -210,6 +211,9 @@ def dice_ce(
     """`dice + cross_entropy`. `weights` weigh the cross entropy alone.
 
     Args:
+      absent_weight: of a term for the classes that the batch lacks, which `dice` leaves out. Each
+        costs `s / (s + 0.01)`, where `s` is its mean probability. Their sum is divided by the
+        number of all foreground classes.
       background: whether class 0 is background. If not, it is in the mean Dice too.
 
     >>> round(float(dice_ce(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
@@ -217,7 +221,16 @@ def dice_ce(
     """
     shared: dict = {"ignore_label": ignore_label, "axis_name": axis_name, "encoding": encoding}
     overlap = dice(logits, labels, background=background, **shared)
-    return overlap + cross_entropy(logits, labels, weights=weights, **shared)
+    loss = overlap + cross_entropy(logits, labels, weights=weights, **shared)
+    if not absent_weight:
+        return loss
+    pixels = _pixels(logits, labels, None, ignore_label, encoding)
+    p = encoding.activation(pixels.logits)
+    _, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
+    share = _ratio(predicted, _total(pixels.counted, axis_name))
+    false_alarms = jnp.where(actual > 0, 0, share / (share + 0.01))
+    first = int(background and encoding.outputs_are_classes)
+    return loss + absent_weight * false_alarms[first:].mean()
 
 
 def cel_dice(

@@ -35,6 +35,8 @@ class LossSettings(Settings):
     form: Literal["present", "release"] = "present"
     """For `cel_dice`: average over the foreground classes in the batch, or sum over all classes
     as the authors' release does."""
+    absent_weight: NonNegativeFloat = 0
+    """For `dice_ce`, the weight of a term for false alarms of classes that a batch lacks."""
     gamma: NonNegativeFloat = 2
     """For `focal`, the exponent."""
     beta: Proportion = 0.7

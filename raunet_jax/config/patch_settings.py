@@ -18,6 +18,9 @@ class PatchSettings(Settings):
     in turn, background included, and centres the patch on one of its pixels."""
     foreground: Proportion = 0.33
     """With `cases`, the fraction of patches that are made to hold a foreground class."""
+    lookalikes: Proportion = 0
+    """With `cases`, a further fraction that is placed anywhere with the intensity of a foreground
+    class, as bone has that of a kidney. That is where false alarms arise."""
 
 
 class AugmentSettings(Settings):

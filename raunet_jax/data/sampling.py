@@ -20,6 +20,7 @@ Batch = dict[str, np.ndarray]
 `seed` and `index`, of the stream and of the sample in it; and `case`, the number of its case."""
 
 _FILL = {"image": 0, "labels": IGNORE, "weights": 0}
+_CANDIDATES = 16
 
 
 def default_patch(shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
@@ -54,7 +55,7 @@ def sample_stream(
         (number, wanted), rng = choice, np.random.default_rng([seed, index])
         case = cases[number]
         if wanted is None:
-            centre = _centre_inside(case, classes, settings.foreground, np.array(patch), rng)
+            centre = _centre_inside(case, classes, settings, np.array(patch), rng)
         else:
             centre = _pixel_of(case, wanted, rng) - (np.array(patch) + 1) % 2 / 2
         identity = {"seed": seed, "index": index, "case": number}
@@ -88,7 +89,7 @@ def _pixel_of(case: PreparedCase, wanted: int, rng: np.random.Generator) -> np.n
 def _centre_inside(
     case: PreparedCase,
     classes: ClassTable,
-    foreground_chance: float,
+    settings: PatchSettings,
     patch: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
@@ -97,10 +98,26 @@ def _centre_inside(
     low, high = np.minimum(slack, 0), np.maximum(slack, 0)
     corner = rng.integers(low, high, endpoint=True)
     present = [c for c in case.classes if c in classes.foreground]
-    if present and rng.random() < foreground_chance:
-        around = _pixel_of(case, int(rng.choice(present)), rng) - patch // 2
-        corner = np.where(slack > 0, np.clip(around, low, high), corner)
+    if present and (chance := rng.random()) < settings.foreground + settings.lookalikes:
+        pixel = _pixel_of(case, int(rng.choice(present)), rng)
+        if chance >= settings.foreground:
+            pixel = _lookalike(case, pixel, patch, rng)
+        corner = np.where(slack > 0, np.clip(pixel - patch // 2, low, high), corner)
     return corner + (patch - 1) / 2
+
+
+def _lookalike(
+    case: PreparedCase, pixel: np.ndarray, patch: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Of a few random pixels, the one whose intensity is nearest to that of `pixel`.
+
+    Fewer patches can hold a pixel near an edge, so the edges are drawn more often.
+    """
+    shape, image = np.array(case.shape), case.open("image")
+    drawn = rng.integers(-(patch // 2), shape + patch // 2, (_CANDIDATES, len(shape)))
+    candidates = np.clip(drawn, 0, shape - 1)
+    differences = image[*candidates.T].astype(np.float32) - image[*pixel]
+    return candidates[np.abs(differences).sum(-1).argmin()]
 
 
 def _cut(case: PreparedCase, centre: np.ndarray, size: np.ndarray) -> Batch:

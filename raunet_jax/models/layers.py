@@ -13,7 +13,7 @@ from raunet_jax.ops.conv import PerAxis, conv, conv_transpose, per_axis
 from raunet_jax.ops.normalise import normalise
 
 FROZEN = "frozen_statistics"
-"""A collection of flags, shaped like `batch_stats`. As they are arrays, a change compiles nothing."""
+"""A collection of flags, shaped like `batch_stats`. They are arrays, so that no change compiles."""
 
 
 def rematerialised[M: nn.Module](block: type[M], remat: bool) -> type[M]:
@@ -75,7 +75,7 @@ class BatchNorm(nn.Module):
     """Batch norm over the global batch, with float32 statistics, and perhaps a ReLU after it.
 
     The running statistics keep 90% of their value at each step, as PyTorch's do. Where the
-    collection `FROZEN` holds true, they stay as they are, and training uses them as prediction does.
+    collection `FROZEN` holds true, they stay as they are, and training normalises with them.
     """
 
     axis_name: str | None = None

@@ -47,21 +47,21 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     steps = config.train.total_steps(survey.cases)
     spacing = np.array(config.preprocess.spacing or survey.spacing)
     seen = np.minimum(patch_of(config, survey) / survey.shape(spacing), 1).prod()
+    foreground, lookalikes = (0.67, 0.28) if seen < 0.5 else (0, 0)
     draft = draft.choose(
-        f"A patch holds {seen:.0%} of a scan. This share of them is placed on a class, drawn "
-        "evenly, and the rest anywhere.",
-        {"patches.foreground": 0.67 if seen < 0.5 else 0},
+        f"A patch holds {seen:.0%} of a scan. These shares of them are placed on a class, drawn "
+        "evenly, and on what looks like one. The rest lie anywhere.",
+        {"patches.foreground": foreground, "patches.lookalikes": lookalikes},
     )
     draft = _choose_augmentation(draft, survey, spacing, steps * batch / survey.cases)
     draft = draft.choose(
-        "Dice plus cross entropy. The logarithm in CEL-Dice lets a sliver of a class at a patch's "
-        "edge rule a step.",
-        {"loss.name": "dice_ce"},
+        "Dice plus cross entropy, and a cost for finding a class where there is none.",
+        {"loss.name": "dice_ce", "loss.absent_weight": 2},
     )
     draft = draft.choose(
         "A few patches have other statistics than a scan, so the run ends with those that "
         "prediction uses.",
-        {"train.frozen_norm_share": 0.4},
+        {"train.frozen_norm_share": 0.25},
     )
     return _choose_optimiser(draft, steps, fine_tuning)
 
