@@ -25,6 +25,7 @@ LOSSES = [
     RELEASE,
     dice,
     dice_ce,
+    functools.partial(dice_ce, absent_weight=1),
     tversky,
     functools.partial(focal, gamma=0.5),
 ]
@@ -35,6 +36,13 @@ def formula(logits, labels, weights, alpha, classes):
     h = np.sum(weights * -np.log(np.take_along_axis(p, labels[..., None], -1)[..., 0]))
     each = [2 * p[labels == c, c].sum() / (p[..., c].sum() + (labels == c).sum()) for c in classes]
     return (1 - alpha) * h / weights.sum() - alpha * np.log(np.prod(each) ** (1 / len(each)))
+
+
+def test_a_class_that_the_batch_lacks_costs_by_its_share_of_the_counted_pixels():
+    labels = np.where(WEIGHTS > 0, LABELS, 255)
+    share = special.softmax(LOGITS, -1)[labels != 255, 3].mean()
+    without, both = (dice_ce(LOGITS, labels, absent_weight=w, ignore_label=255) for w in (0, 2))
+    assert both - without == pytest.approx(2 * share / (share + 0.01) / 3, rel=1e-5)
 
 
 def test_a_case_worked_by_hand():

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from scipy.spatial.distance import pdist
 
 from raunet_jax.config import Config
 from raunet_jax.config.patch_settings import AugmentSettings, PatchSettings
-from raunet_jax.core.classes import IGNORE
+from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepare import prepare_cases
 from raunet_jax.data.sampling import batches, sample_stream
@@ -35,6 +37,24 @@ def draw(prepared, settings, patch, count, seed=0):
 def test_patches_are_centred_evenly_on_each_class(prepared):
     _, (_, labels, _) = draw(prepared, PatchSettings(sampling="classes"), (9, 9, 9), 40)
     assert np.bincount(labels[:, 4, 4, 4]).tolist() == [10, 10, 10, 10]
+
+
+def test_lookalikes_show_a_bright_corner_that_other_patches_miss():
+    labels, image = np.zeros((64, 64, 64), np.uint8), np.zeros((64, 64, 64, 1), np.float16)
+    labels[30:34, 30:34, 30:34] = image[30:34, 30:34, 30:34] = image[:4, :4, :4] = 1
+    parts = {"image": image, "labels": labels}
+    case = SimpleNamespace(shape=labels.shape, classes=[0, 1], files=parts, open=parts.get)
+    case.centres = lambda number: np.flatnonzero(labels == number)
+    classes, patch = ClassTable(("background", "kidney"), ()), (16, 16, 16)
+
+    def share_with_the_corner(**settings):
+        stream = sample_stream([case], classes, PatchSettings(**settings), patch, patch, 0)
+        samples = (stream[i] for i in range(1000))
+        return np.mean([(s["image"][..., 0] > s["labels"]).any() for s in samples])
+
+    assert share_with_the_corner(foreground=0) < 0.005
+    # Each of 16 candidates is in the corner with a chance of (12 / 80) ** 3.
+    assert share_with_the_corner(foreground=0, lookalikes=1) == pytest.approx(0.053, abs=0.02)
 
 
 def test_cases_take_turns_and_padding_is_ignored(prepared):
