@@ -96,7 +96,7 @@ class BatchNorm(nn.Module):
             own = jnp.stack(self._moments(rows, pooled=x[0].size == shape[0]))
             moved = 0.9 * running + 0.1 * own
             if self.has_variable(FROZEN, "mean"):
-                frozen = self.get_variable(FROZEN, "mean")
+                frozen: jax.Array = self.get_variable(FROZEN, "mean")
                 own, moved = (jnp.where(frozen, running, each) for each in (own, moved))
             (mean, var), (running_mean.value, running_var.value) = own, moved
         mean, gain = materialise((mean, scale * jax.lax.rsqrt(var + 1e-5)))

@@ -64,7 +64,9 @@ def count_work(model: NetworkSettings, patch: tuple[int, ...], channels: int, ou
     network = Network.build(model, (*patch, channels), outputs, "float32")
     operations = values = optimiser = 0
     for layer in _convolutions(jax.make_jaxpr(network.initialise)(jax.random.key(0)).jaxpr):
-        output, kernel = (getattr(v.aval, "shape", ()) for v in (layer.outvars[0], layer.invars[1]))
+        output, kernel = (
+            list(getattr(v.aval, "shape", [])) for v in (layer.outvars[0], layer.invars[1])
+        )
         places = math.prod(output[:-1]) // math.prod(layer.params["lhs_dilation"])
         operations += 2 * places * math.prod(kernel)
         values += math.prod(output)

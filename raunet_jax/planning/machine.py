@@ -51,9 +51,8 @@ class Machine:
             cores = budget.devices or sum(cores for _, cores, _ in hosts)
             return cls(kind, cores, jax.device_count(), budget.memory_gb or SPEEDS[kind].memory_gb)
         count = budget.devices or (jax.device_count() if kind == at_hand else 1)
-        if kind != at_hand or not memory:
-            memory = _JAX_SHARE * SPEEDS[kind].memory_gb
-        return cls(kind, count, count, budget.memory_gb or memory)
+        usable = memory if kind == at_hand and memory else _JAX_SHARE * SPEEDS[kind].memory_gb
+        return cls(kind, count, count, budget.memory_gb or usable)
 
     @property
     def is_cpu(self) -> bool:
