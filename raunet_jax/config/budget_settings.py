@@ -13,7 +13,8 @@ class BudgetSettings(Settings):
     `predict`, in place of their defaults."""
 
     minutes: Annotated[float, Field(gt=0, le=100_000)] | None = None
-    """For the whole command. Unset: 10 on a CPU, and 8 hours on accelerators."""
+    """For the whole command, unless reading and validating the cases take over half of it. The
+    plan then says so. Unset: 10 on a CPU, and 8 hours on accelerators."""
     device: str | None = None
     """The kind of device to plan for, such as `H100`, `TPU v4` or `CPU with AVX2`. Unset: the one
     at hand."""

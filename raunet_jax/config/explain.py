@@ -46,7 +46,7 @@ def _key_and_message(schema: type[BaseModel], problem: ErrorDetails) -> tuple[st
         hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
         key = ".".join((*path, wrong))
         return key, f"{key} is not a setting. {hint}"
-    if key == "model":
+    if key == "model" and problem["type"] != "value_error":
         return key, f"model.name must be one of {', '.join(MODELS)}."
     cause = problem["msg"].removeprefix("Value error, ")
     if problem["type"] not in ("value_error", "missing"):

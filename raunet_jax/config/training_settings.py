@@ -82,6 +82,6 @@ class TrainSettings(Settings):
         """The samples in a step of a run that begins on this many devices."""
         return self.batch_size or math.ceil(self.min_batch_size / devices) * devices
 
-    def total_steps(self, cases: int) -> int:
+    def total_steps(self, cases: int, devices: int = 1) -> int:
         """The length of a run on this many training cases."""
-        return self.steps or math.ceil(self.epochs * cases / self.batch())
+        return self.steps or math.ceil(self.epochs * cases / self.batch(devices))

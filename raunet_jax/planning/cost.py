@@ -21,6 +21,7 @@ _KEPT_FOR_GRADIENTS = 4  # Copies of each value that a step holds at its peak.
 _LEAST_STEP = 0.005  # Seconds to launch a step, however small.
 _VOXELS_READ = 2.5e7  # By one core in a second, with checking or resampling.
 _SECONDS_A_CASE = 0.04
+_OUTPUTS_A_PASS = 5  # That are scored in the time of reading a case twice.
 _HOST_CORES = 8  # That read cases beside an accelerator.
 _START = {"cpu": 30, "accelerator": 120}  # Seconds of imports, compilation and the report.
 
@@ -86,6 +87,11 @@ def start_seconds(survey: Survey, machine: Machine) -> float:
     """What a command takes with empty caches, beside its steps and validations."""
     reading = 2 * survey.cases * reading_seconds(survey, machine)
     return _START["cpu" if machine.is_cpu else "accelerator"] + reading
+
+
+def scoring_seconds(survey: Survey, machine: Machine) -> float:
+    """To read one case, take its outputs back to its grid, and score them."""
+    return 2 * reading_seconds(survey, machine) * max(1, survey.outputs / _OUTPUTS_A_PASS)
 
 
 def reading_seconds(survey: Survey, machine: Machine) -> float:

@@ -11,7 +11,8 @@ _ACROSS_THINNEST = 2.5  # With fewer voxels across it, a class breaks up.
 _FEWEST_PATCHES = 8  # With fewer of them to a scan, one shows more around it than it needs.
 _MOST_PATCHES = 40  # With more, one no longer shows where it lies.
 _NEAR = 1.2  # A spacing this close to the scans' own is not worth the blur of resampling.
-_COARSEST_SIDE = 8
+_COARSEST_SIDE = 10  # A shorter patch gets no further scale, once it has the usual ones.
+_USUAL_SCALES = 3
 _LEAST_SIDE = 4
 
 
@@ -65,7 +66,7 @@ def rounded(box: np.ndarray, multiples: np.ndarray) -> np.ndarray:
 
 def halving(spacing: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """The stride of each axis to the next scale. A coarse axis waits until the others catch up."""
-    is_long = sides >= 2 * _LEAST_SIDE
+    is_long = ~is_flat(sides)
     finest = spacing[is_long].min(initial=math.inf)
     return np.where(is_long & (spacing < math.sqrt(2) * finest), 2, 1)
 
@@ -77,13 +78,25 @@ def choose_strides(
     strides = [stem]
     while len(strides) < (scales or most):
         total = np.prod(strides, axis=0)
-        if not scales and (patch / total).max() < 1.25 * _COARSEST_SIDE:
+        least = _COARSEST_SIDE if len(strides) >= _USUAL_SCALES else 2 * _LEAST_SIDE
+        if not scales and (patch / total).max() < least:
             break
         strides.append(halving(spacing * total, patch / total))
     return strides
 
 
-def choose_kernels(spacing: np.ndarray, strides: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """At each scale 3, but 1 across slices that are still thick."""
-    spacings = spacing * np.cumprod(strides, axis=0)
-    return [np.where(each > THICK * each.min(), 1, 3) for each in spacings]
+def choose_kernels(
+    spacing: np.ndarray, patch: np.ndarray, strides: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """At each scale 3, but 1 across a single slice, or slices that are still thick."""
+
+    def kernel(total: np.ndarray) -> np.ndarray:
+        cell, sides = spacing * total, patch / total
+        return np.where((cell > THICK * cell[sides.argmax()]) | (sides < 1.5), 1, 3)
+
+    return [kernel(total) for total in np.cumprod(strides, axis=0)]
+
+
+def is_flat(patch: np.ndarray) -> np.ndarray:
+    """Whether each side is too short to be halved."""
+    return patch < 2 * _LEAST_SIDE

@@ -49,10 +49,16 @@ class Machine:
         kind = kinds[budget.device.casefold()] if budget.device else at_hand
         if kind.startswith("CPU"):
             cores = budget.devices or sum(cores for _, cores, _ in hosts)
-            return cls(kind, cores, jax.device_count(), budget.memory_gb or SPEEDS[kind].memory_gb)
+            devices = 1 if budget.device else jax.device_count()
+            return cls(kind, cores, devices, budget.memory_gb or SPEEDS[kind].memory_gb)
         count = budget.devices or (jax.device_count() if kind == at_hand else 1)
         usable = memory if kind == at_hand and memory else _JAX_SHARE * SPEEDS[kind].memory_gb
         return cls(kind, count, count, budget.memory_gb or usable)
+
+    def named_in(self, budget: BudgetSettings) -> BudgetSettings:
+        """`budget`, such that it plans for this machine on any other."""
+        own = {"device": self.kind, "devices": self.count, "memory_gb": self.memory_gb}
+        return budget.model_copy(update=own)
 
     @property
     def is_cpu(self) -> bool:

@@ -18,6 +18,7 @@ from raunet_jax.planning.survey import Survey
 
 _USUAL_MINUTES = {"cpu": 10, "accelerator": 480}
 _LEAST_TRAINING = 0.5  # Of the budget, however long the rest takes.
+_OVERRUN = 1.2
 _MOST_STEPS = 250_000
 _MOST_BATCH = 8  # On each device.
 _VALIDATIONS, _STEPS_BETWEEN, _VALIDATION_SHARE = 5, 5000, 0.05
@@ -86,8 +87,10 @@ def _fit(draft: Draft, survey: Survey, machine: Machine, size: Size, seconds: fl
     work = cost.count_work(model, patch, survey.channels, survey.outputs)
     window = config.predict.window or patch
     windows = len(sliding_windows(shape.tolist(), window, config.predict.overlap))
-    case = work.forward_seconds(machine, windows * math.prod(window))
-    case += cost.reading_seconds(survey, machine) * 2
+    flips = config.augment.mirror if is_set(config, "augment.mirror") else survey.safe_flips
+    views = 2 ** len(flips) if config.predict.mirror else 1
+    case = work.forward_seconds(machine, views * windows * math.prod(window))
+    case += cost.scoring_seconds(survey, machine)
     validation = survey.validated * case
     rest = cost.start_seconds(survey, machine) + min(survey.validated, _EXAMPLES) * case
     step = work.step_seconds(machine, _batch(config, machine))
@@ -114,14 +117,25 @@ def _schedule(fit: _Fit, survey: Survey, machine: Machine, minutes: float) -> Dr
 
     # A length in epochs is the user's, and `null` says so.
     steps = None if is_set(draft.config, "train.epochs") else _round(training / step)
-    length = draft.choose("", {"train.steps": steps}).config.train.total_steps(survey.cases)
+    train = draft.choose("", {"train.steps": steps}).config.train
+    length = train.total_steps(survey.cases, machine.devices)
     total = fit.rest + length * step + validations * fit.validation
     memory = fit.work.step_gb(machine, batch)
-    draft = draft.choose(
+    reason = (
         f"The budget is {minutes:g} minutes on {machine}. By a count of its operations, a step "
-        f"takes {step:.2g} s and {memory:.1f} GB, and the whole run {total / 60:.3g} minutes.",
-        {"train.steps": steps},
+        f"takes {step:.2g} s and {memory:.1f} GB, and the whole run {total / 60:.3g} minutes."
     )
+    if steps and total > _OVERRUN * 60 * minutes:
+        reason += (
+            " THAT IS OVER THE BUDGET: reading and validating the cases take most of it. Give more "
+            "minutes or devices, or validate on fewer cases with data.split."
+        )
+    if memory > machine.memory_gb:
+        reason += (
+            f" THAT IS OVER THE MEMORY of {machine.memory_gb:g} GB. Set a smaller patches.size, or "
+            "train.remat=true."
+        )
+    draft = draft.choose(reason, {"train.steps": steps})
     return draft.choose(
         f"It validates {validations} time(s), in about {fit.validation:.2g} s each.",
         {"train.validate_every": math.ceil(length / validations)},

@@ -8,6 +8,7 @@ from raunet_jax.config import Config
 from raunet_jax.data.sampling import default_patch
 from raunet_jax.models.network_settings import OwnSettings
 from raunet_jax.planning.draft import Draft
+from raunet_jax.planning.grids import is_flat
 from raunet_jax.planning.machine import Machine
 from raunet_jax.planning.survey import THICK, Survey
 
@@ -44,7 +45,7 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     """`draft`, which has its shapes and its length, with the rest."""
     config = draft.config
     batch = config.train.batch(machine.devices)
-    steps = config.train.total_steps(survey.cases)
+    steps = config.train.total_steps(survey.cases, machine.devices)
     spacing = np.array(config.preprocess.spacing or survey.spacing)
     seen = np.minimum(patch_of(config, survey) / survey.shape(spacing), 1).prod()
     foreground, lookalikes = (0.67, 0.28) if seen < 0.5 else (0, 0)
@@ -72,9 +73,11 @@ def _choose_augmentation(
     strength = [each for each in _STRENGTHS if patches >= each.patches][-1]
     settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
     reason = f"Each case gives about {patches:.0f} patches: {strength.name} augmentation."
-    if strength.settings["spatial_share"] and spacing.max() > THICK * spacing.min():
-        settings["augment.rotation_axis"] = spacing.argmax()
-        reason += " Thick slices turn in their plane."
+    patch = np.array(patch_of(draft.config, survey))
+    is_thick = spacing.max() > THICK * spacing.min()
+    if strength.settings["spatial_share"] and (is_thick or is_flat(patch).any()):
+        settings["augment.rotation_axis"] = spacing.argmax() if is_thick else patch.argmin()
+        reason += " The slices are thick or few, so they turn in their plane."
     if strength.flips or draft.config.predict.mirror:
         settings["augment.mirror"] = survey.safe_flips
         reason += " These flips swap no two classes."

@@ -1,5 +1,7 @@
 """One of `SIZES`, fitted to the data: its spacing, patch, network and prediction window."""
 
+import math
+
 import numpy as np
 
 from raunet_jax.models.network_settings import LeanUNetSettings, ResUNetSettings, UNetSettings
@@ -15,12 +17,14 @@ _WINDOW_VOXELS = 96**3
 
 def shape_run(draft: Draft, survey: Survey, size: Size, *, keep_network: bool = False) -> Draft:
     """`draft`, with the choices that follow from `size`."""
-    spacing, reason = grids.choose_spacing(survey, size.cells * size.stem**3, size.across)
+    given = draft.config.patches.size
+    voxels = math.prod(given) if given else size.cells * size.stem**3
+    spacing, reason = grids.choose_spacing(survey, voxels, size.across)
     draft = draft.choose(reason, {"preprocess.spacing": spacing})
     spacing = np.array(draft.config.preprocess.spacing or survey.spacing)
-    shape, given = survey.shape(spacing), draft.config.patches.size
+    shape = survey.shape(spacing)
     stem = np.minimum(grids.halving(spacing, np.array(given or shape)), size.stem)
-    box = np.array(given or grids.even_box(size.cells * stem.prod(), spacing, shape))
+    box = np.rint(given or grids.even_box(size.cells * stem.prod(), spacing, shape))
 
     multiples = np.full(3, _USUAL_MULTIPLE)
     if not keep_network and isinstance(draft.config.model, _SHAPED):
@@ -38,7 +42,7 @@ def shape_run(draft: Draft, survey: Survey, size: Size, *, keep_network: bool = 
     patch = np.array(draft.config.patches.size or patch)
     if not is_lean or patch.prod() >= _WINDOW_VOXELS:
         return draft
-    whole = -(-shape * 1.2 // multiples) * multiples
+    whole = np.where(grids.is_flat(patch), patch, -(-shape * 1.2 // multiples) * multiples)
     window = grids.rounded(grids.even_box(_WINDOW_VOXELS, spacing, whole), multiples)
     return draft.choose(
         "Windows that are larger than the patch have fewer edges, so they need little overlap.",
@@ -57,13 +61,13 @@ def _shape_network(
     by_scale = any(isinstance(getattr(model, key), tuple) for key in model.model_fields_set)
     scales = len(model.widths) if by_scale else None
     strides = grids.choose_strides(spacing, box, stem, scales, len(size.widths))
-    used = model.strides or strides
+    used = [np.broadcast_to(each, 3) for each in model.strides or strides]
     last = np.minimum(range(len(strides)), len(size.widths) - 1)
     settings = {
         "model.widths": np.take(size.widths, last),
         "model.depth": np.take(size.depth, last),
         "model.strides": strides,
-        "model.kernels": grids.choose_kernels(spacing, [np.broadcast_to(s, 3) for s in used]),
+        "model.kernels": grids.choose_kernels(spacing, box, used),
     }
     return draft.choose(
         "The lean U-Net. A coarse axis is halved only once the others have caught up with it, and "

@@ -7,6 +7,7 @@ from etils import epath
 from pydantic import BaseModel, Field, field_serializer
 
 from raunet_jax.config import Config
+from raunet_jax.config.budget_settings import BudgetSettings
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS
 from raunet_jax.evaluation.case_scores import Score
@@ -46,6 +47,7 @@ class CrossvalRecord(BaseModel):
 
     Attributes:
       given: the config, before any planning.
+      budget: the config's, with the devices that it began on, so that all folds get one plan.
       folds: the names of each fold's `train` and `validation` cases.
       predicted: how many folds, from the first on, are trained and have their masks.
       summary: unset until it is finished.
@@ -53,6 +55,7 @@ class CrossvalRecord(BaseModel):
 
     format: int = FORMAT
     given: Config
+    budget: BudgetSettings | None = None
     folds: list[dict[str, list[str]]] = Field(min_length=1)
     predicted: int = 0
     summary: CrossvalSummary | None = None

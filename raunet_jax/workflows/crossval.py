@@ -17,6 +17,7 @@ from raunet_jax.config.predict_settings import POSTPROCESSING, PredictSettings
 from raunet_jax.core.geometry import Scan
 from raunet_jax.data.case import Case
 from raunet_jax.inference.labelled_cases import map_labelled
+from raunet_jax.planning.machine import Machine
 from raunet_jax.runs.coarse_to_fine_trial import CoarseToFineTrial
 from raunet_jax.runs.crossval_folder import CrossvalFolder, CrossvalRecord
 from raunet_jax.runs.first_host import shared, shared_checkpoint
@@ -61,9 +62,11 @@ def crossval(
     config, folder = load_config(config, overrides), CrossvalFolder(workdir)
     start_devices()
     planned = _shared(CrossvalRecord, lambda: planned_record(folder, config))
+    planned.budget = config.budget and Machine.of(config.budget).named_in(config.budget)
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(folder.path)))
         record = _shared(CrossvalRecord, lambda: store_record(folder, planned))
+        config = config.model_copy(update={"budget": record.budget})
         if not is_first_host():  # It may not see the folder, and keeps its masks to itself.
             folder.masks = epath.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for number in range(record.predicted, len(record.folds)):

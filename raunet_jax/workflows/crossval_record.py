@@ -55,6 +55,7 @@ def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:
             f"{folder} holds a cross-validation on other data: its cases or their folds have "
             "changed since it began. Choose another --workdir."
         )
+    new = new.model_copy(update={"budget": saved.budget})
     was, now = saved.given, new.given
     done = [folder.masks, *(folder.fold(n).record_file for n in range(saved.predicted))]
     is_intact = not saved.predicted or all(path.exists() for path in done)

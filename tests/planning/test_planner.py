@@ -146,3 +146,48 @@ def test_a_plan_can_be_made_for_other_devices():
     assert (machine.kind, machine.devices) == ("H100", 8)
     with pytest.raises(InputError, match=r"budget\.device is Z80, but must be one of.*A100"):
         Machine.of(BudgetSettings(device="Z80"))
+
+
+@pytest.mark.parametrize("thickness", [1, 5])
+def test_a_single_slice_is_never_crossed_padded_or_tilted(thickness):
+    config = planned(survey((512, 512, 1), (0.5, 0.5, thickness)), LAPTOP, 10)
+    assert config.patches.size[2] == config.predict.window[2] == 1
+    assert set(config.model.kernels) == {(3, 3, 1)}
+    assert config.augment.rotation_axis == 2
+
+
+def test_the_smallest_plan_has_three_scales():
+    assert planned(survey(), LAPTOP, 1).model.widths == (32, 64, 96)
+
+
+def test_a_large_patch_of_the_users_is_not_mostly_padding():
+    data = survey()
+    config = planned(data, LAPTOP, 10, "patches.size=[128,128,128]")
+    assert (np.multiply(config.preprocess.spacing, 128) < data.sides).all()
+
+
+def test_epochs_are_counted_in_the_batches_of_all_devices():
+    config = planned(survey(), Machine("A100", 8, 8, 30), 60, "train.epochs=1000")
+    assert config.train.batch(8) == 8
+    assert config.train.validate_every <= 1000 * 40 / 8
+
+
+def test_mirrored_validation_leaves_fewer_steps():
+    small = survey((256, 256, 100), (1.5, 1.5, 3))
+    plain, mirrored = (planned(small, LAPTOP, 6, f"predict.mirror={on}") for on in (False, True))
+    assert mirrored.train.steps < plain.train.steps
+
+
+def test_a_plan_that_cannot_keep_its_budget_says_so():
+    def reasons(data, *overrides):
+        choices = plan_run(load_config("decathlon", overrides), data, LAPTOP)
+        return " ".join(choice.reason for choice in choices)
+
+    assert "OVER" not in reasons(survey())
+    assert "OVER THE BUDGET" in reasons(survey(cases=1000))
+    assert "OVER THE MEMORY" in reasons(survey(), "patches.size=[384,384,384]")
+
+
+def test_a_list_by_scale_without_its_widths_is_named():
+    with pytest.raises(InputError, match="strides has 4 entries, but widths has 3"):
+        load_config("decathlon", ["model.strides=[1,2,2,2]"])

@@ -174,9 +174,12 @@ def test_a_planned_config_stays_open_to_the_planner_and_gives_one_plan(
     monkeypatch.setattr(crossval, "train", plan_and_stop)
     raunet("crossval", config=config, workdir="cv", status=130)
     shutil.copytree(done / "cv/fold0", "cv/fold0")  # It now has something to lose.
+    wanted = check_data(load_config(config)).choices
+    monkeypatch.setattr("raunet_jax.planning.machine.usable_cores", lambda: 61)
     raunet("crossval", workdir="cv", status=130)
     raunet("crossval", config=config, workdir="cv", status=130)
-    assert plans == [check_data(load_config(config)).choices] * 6
+    assert plans == [wanted] * 6
+    assert check_data(load_config(config)).choices != wanted
     assert plans[0]
     assert not any(choice.overridden for choice in plans[0])
     refused = raunet("crossval", workdir="cv", set="augment.zoom=0.25", status=1)

@@ -206,7 +206,7 @@ def test_the_classes_with_the_same_names_keep_their_outputs():
     theirs = random_variables(old.spec.build_network().module, images)
     write_bundle(RunFolder("bundle").path, old.spec, theirs)
     fresh, ours = (random_variables(network.module, images) for _ in range(2))
-    ours = initial_weights._transfer(ours, new.spec, network, "bundle")
+    ours = initial_weights._transfer(ours, new.spec, network, "bundle", 0)
     ours, theirs, fresh = (each["params"]["post0"] for each in (ours, theirs, fresh))
     for key in ("kernel", "bias"):
         np.testing.assert_equal(
