@@ -66,13 +66,13 @@ def crossval(
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(folder.path)))
         record = _shared(CrossvalRecord, lambda: store_record(folder, planned))
-        config = config.model_copy(update={"budget": record.budget})
+        as_begun = config.model_copy(update={"budget": record.budget})
         if not is_first_host():  # It may not see the folder, and keeps its masks to itself.
             folder.masks = epath.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for number in range(record.predicted, len(record.folds)):
             run = folder.fold(number)
             console.print(f"Fold {number + 1} of {len(record.folds)}: {run}")
-            train(fold_config(config, number), run.path, network=network, loss=loss)
+            train(fold_config(as_begun, number), run.path, network=network, loss=loss)
             _predict(folder, run, config, network)
             record.predicted = number + 1
             on_first_host(lambda: folder.write_record(record))
