@@ -91,6 +91,12 @@ def _soft_counts(
     return [_total(term * weights, axis_name) for term in terms]
 
 
+def _tversky_index(
+    overlap: jax.Array, predicted: jax.Array, actual: jax.Array, beta: float, epsilon: float
+) -> jax.Array:
+    return (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
+
+
 def _mean_of_present(values: jax.Array, actual: jax.Array, background: bool) -> jax.Array:
     scored = (actual > 0) & (jnp.arange(len(actual)) >= int(background))
     kept = scored | jnp.isnan(values)  # XLA would drop a NaN that is multiplied by `False`.
@@ -164,7 +170,7 @@ def tversky(
     pixels = _pixels(logits, labels, weights, ignore_label, encoding)
     p = encoding.activation(pixels.logits)
     overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.weights, axis_name)
-    index = (overlap + epsilon) / ((1 - beta) * predicted + beta * actual + epsilon)
+    index = _tversky_index(overlap, predicted, actual, beta, epsilon)
     return _mean_of_present(1 - index, actual, background and encoding.outputs_are_classes)
 
 
@@ -219,18 +225,19 @@ def dice_ce(
     >>> round(float(dice_ce(jnp.zeros((1, 4, 2)), jnp.array([[0, 0, 1, 1]]))), 4)
     1.1931
     """
-    shared: dict = {"ignore_label": ignore_label, "axis_name": axis_name, "encoding": encoding}
-    overlap = dice(logits, labels, background=background, **shared)
-    loss = overlap + cross_entropy(logits, labels, weights=weights, **shared)
+    pixels = _pixels(logits, labels, weights, ignore_label, encoding)
+    p = encoding.activation(pixels.logits)
+    overlap, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
+    background = background and encoding.outputs_are_classes
+    each = _tversky_index(overlap, predicted, actual, beta=0.5, epsilon=1e-6)
+    log_p = encoding.log_likelihood(pixels.logits, pixels.targets)
+    loss = _mean_of_present(1 - each, actual, background)
+    loss += _weighted_mean(-log_p, pixels.weights, axis_name)
     if not absent_weight:
         return loss
-    pixels = _pixels(logits, labels, None, ignore_label, encoding)
-    p = encoding.activation(pixels.logits)
-    _, predicted, actual = _soft_counts(p, pixels.targets, pixels.counted, axis_name)
     share = _ratio(predicted, _total(pixels.counted, axis_name))
     false_alarms = jnp.where(actual > 0, 0, share / (share + 0.01))
-    first = int(background and encoding.outputs_are_classes)
-    return loss + absent_weight * false_alarms[first:].mean()
+    return loss + absent_weight * false_alarms[int(background) :].mean()
 
 
 def cel_dice(

@@ -11,7 +11,7 @@ from raunet_jax.core.errors import raise_problems
 
 
 class Choice(BaseModel, frozen=True):
-    """Settings that were chosen for one reason.
+    """Settings that were chosen for one reason. With no settings, it is a remark on the plan.
 
     Attributes:
       settings: by their keys in `--set`.
@@ -23,6 +23,8 @@ class Choice(BaseModel, frozen=True):
     overridden: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        if not self.settings:
+            return self.reason
         used = [
             f"{key}={json.dumps(value, separators=(',', ':')).replace('"', '')}"
             for key, value in self.settings.items()

@@ -29,6 +29,10 @@ class Draft:
         choice = Choice(settings=plain, reason=reason, overridden=own)
         return type(self)(with_choices(self.config, [choice]), (*self.choices, choice))
 
+    def remark(self, text: str) -> Self:
+        """The draft with a sentence that is printed whatever a user has set."""
+        return type(self)(self.config, (*self.choices, Choice(settings={}, reason=text)))
+
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):

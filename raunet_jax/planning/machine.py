@@ -37,16 +37,17 @@ class Machine:
     def of(cls, budget: BudgetSettings) -> Self:
         """As `budget` says, or else the devices at hand. Every host calls this, and all agree."""
         kinds = {kind.casefold(): kind for kind in SPEEDS}
-        if budget.device and budget.device.casefold() not in kinds:
+        named = " ".join((budget.device or "").casefold().split())
+        if budget.device and named not in kinds:
             raise InputError(
-                f"budget.device is {budget.device}, but must be one of: {', '.join(SPEEDS)}."
+                f"budget.device is {budget.device!r}, but must be one of: {', '.join(SPEEDS)}."
             )
         start_devices()
         device = jax.local_devices()[0]
         own = kind_of(device.platform, device.device_kind), usable_cores(), device_memory() // 10**9
         hosts = gather(own)
         at_hand, _, memory = hosts[0]
-        kind = kinds[budget.device.casefold()] if budget.device else at_hand
+        kind = kinds[named] if budget.device else at_hand
         if kind.startswith("CPU"):
             cores = budget.devices or sum(cores for _, cores, _ in hosts)
             devices = 1 if budget.device else jax.device_count()

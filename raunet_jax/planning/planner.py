@@ -117,29 +117,29 @@ def _schedule(fit: _Fit, survey: Survey, machine: Machine, minutes: float) -> Dr
 
     # A length in epochs is the user's, and `null` says so.
     steps = None if is_set(draft.config, "train.epochs") else _round(training / step)
-    train = draft.choose("", {"train.steps": steps}).config.train
-    length = train.total_steps(survey.cases, machine.devices)
+    draft = draft.choose("As many as fit the budget.", {"train.steps": steps})
+    length = draft.config.train.total_steps(survey.cases, machine.devices)
+    draft = draft.choose(
+        f"It validates {validations} time(s), in about {fit.validation:.2g} s each.",
+        {"train.validate_every": math.ceil(length / validations)},
+    )
     total = fit.rest + length * step + validations * fit.validation
     memory = fit.work.step_gb(machine, batch)
-    reason = (
+    outlook = (
         f"The budget is {minutes:g} minutes on {machine}. By a count of its operations, a step "
-        f"takes {step:.2g} s and {memory:.1f} GB, and the whole run {total / 60:.3g} minutes."
+        f"takes {step:.2g} s and {memory:.3g} GB, and the whole run {total / 60:.3g} minutes."
     )
-    if steps and total > _OVERRUN * 60 * minutes:
-        reason += (
+    if length == steps and total > _OVERRUN * 60 * minutes:
+        outlook += (
             " THAT IS OVER THE BUDGET: reading and validating the cases take most of it. Give more "
             "minutes or devices, or validate on fewer cases with data.split."
         )
     if memory > machine.memory_gb:
-        reason += (
+        outlook += (
             f" THAT IS OVER THE MEMORY of {machine.memory_gb:g} GB. Set a smaller patches.size, or "
             "train.remat=true."
         )
-    draft = draft.choose(reason, {"train.steps": steps})
-    return draft.choose(
-        f"It validates {validations} time(s), in about {fit.validation:.2g} s each.",
-        {"train.validate_every": math.ceil(length / validations)},
-    )
+    return draft.remark(outlook)
 
 
 def _round(steps: float) -> int:

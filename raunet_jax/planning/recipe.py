@@ -10,20 +10,26 @@ from raunet_jax.models.network_settings import OwnSettings
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.grids import is_flat
 from raunet_jax.planning.machine import Machine
-from raunet_jax.planning.survey import THICK, Survey
+from raunet_jax.planning.survey import MOST_OF_A_SCAN, THICK, Survey
 
 
 class _Strength(NamedTuple):
-    """The augmentation of a run that draws at least this many `patches` from each case."""
+    """The augmentation of a run that draws at least this many `patches` from each case.
+
+    Attributes:
+      flips: the axes to mirror, where that swaps no two classes. Axis 0 runs from left to right.
+    """
 
     patches: int
     name: str
     settings: dict[str, float]
-    flips: bool = False
+    flips: tuple[int, ...] = ()
 
 
+_ALL_AXES = (0, 1, 2)
+_NONE = _Strength(0, "no", {"spatial_share": 0, "intensity_share": 0})
 _STRENGTHS = (
-    _Strength(0, "no", {"spatial_share": 0, "intensity_share": 0}),
+    _NONE,
     _Strength(
         25,
         "light",
@@ -31,7 +37,19 @@ _STRENGTHS = (
         | {"noise": 0, "blur": 0, "gamma": 0},
     ),
     _Strength(500, "usual", {"rotation": 20, "zoom": 0.25, "spatial_share": 0.5}),
-    _Strength(2000, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.5}, flips=True),
+    _Strength(2000, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.5}, _ALL_AXES),
+)
+# Where all patches of a case are alike, a network learns them by heart much sooner.
+_FOR_WHOLE_SCANS = (
+    _NONE,
+    _Strength(
+        10,
+        "usual",
+        {"rotation": 15, "zoom": 0.15, "spatial_share": 0.85, "intensity_share": 0.4}
+        | {"noise": 0, "blur": 0, "gamma": 0.2},
+        flips=(0,),
+    ),
+    _Strength(500, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.85}, _ALL_AXES),
 )
 
 
@@ -47,14 +65,15 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     batch = config.train.batch(machine.devices)
     steps = config.train.total_steps(survey.cases, machine.devices)
     spacing = np.array(config.preprocess.spacing or survey.spacing)
-    seen = np.minimum(patch_of(config, survey) / survey.shape(spacing), 1).prod()
-    foreground, lookalikes = (0.67, 0.28) if seen < 0.5 else (0, 0)
+    patch = np.array(patch_of(config, survey))
+    seen = survey.share_held(patch, spacing)
+    foreground, lookalikes = (0.67, 0.28) if seen < MOST_OF_A_SCAN else (0, 0)
     draft = draft.choose(
         f"A patch holds {seen:.0%} of a scan. These shares of them are placed on a class, drawn "
         "evenly, and on what looks like one. The rest lie anywhere.",
         {"patches.foreground": foreground, "patches.lookalikes": lookalikes},
     )
-    draft = _choose_augmentation(draft, survey, spacing, steps * batch / survey.cases)
+    draft = _choose_augmentation(draft, survey, spacing, patch, steps * batch / survey.cases)
     draft = draft.choose(
         "Dice plus cross entropy, and a cost for finding a class where there is none.",
         {"loss.name": "dice_ce", "loss.absent_weight": 2},
@@ -68,18 +87,20 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
 
 
 def _choose_augmentation(
-    draft: Draft, survey: Survey, spacing: np.ndarray, patches: float
+    draft: Draft, survey: Survey, spacing: np.ndarray, patch: np.ndarray, patches: float
 ) -> Draft:
-    strength = [each for each in _STRENGTHS if patches >= each.patches][-1]
+    is_whole = survey.share_held(patch, spacing) >= MOST_OF_A_SCAN
+    strengths = _FOR_WHOLE_SCANS if is_whole else _STRENGTHS
+    strength = [each for each in strengths if patches >= each.patches][-1]
     settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
-    reason = f"Each case gives about {patches:.0f} patches: {strength.name} augmentation."
-    patch = np.array(patch_of(draft.config, survey))
+    alike = ", all much alike" if is_whole else ""
+    reason = f"Each case gives about {patches:.0f} patches{alike}: {strength.name} augmentation."
     is_thick = spacing.max() > THICK * spacing.min()
     if strength.settings["spatial_share"] and (is_thick or is_flat(patch).any()):
         settings["augment.rotation_axis"] = spacing.argmax() if is_thick else patch.argmin()
         reason += " The slices are thick or few, so they turn in their plane."
-    if strength.flips or draft.config.predict.mirror:
-        settings["augment.mirror"] = survey.safe_flips
+    if wanted := _ALL_AXES if draft.config.predict.mirror else strength.flips:
+        settings["augment.mirror"] = [axis for axis in survey.safe_flips if axis in wanted]
         reason += " These flips swap no two classes."
     return draft.choose(reason, settings)
 

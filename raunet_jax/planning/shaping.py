@@ -8,7 +8,7 @@ from raunet_jax.models.network_settings import LeanUNetSettings, ResUNetSettings
 from raunet_jax.planning import grids
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.sizes import Size
-from raunet_jax.planning.survey import Survey
+from raunet_jax.planning.survey import MOST_OF_A_SCAN, Survey
 
 _SHAPED = LeanUNetSettings | ResUNetSettings | UNetSettings
 _USUAL_MULTIPLE = 16  # It suits a network with up to four halvings.
@@ -40,7 +40,9 @@ def shape_run(draft: Draft, survey: Survey, size: Size, *, keep_network: bool = 
     )
 
     patch = np.array(draft.config.patches.size or patch)
-    if not is_lean or patch.prod() >= _WINDOW_VOXELS:
+    # A network that has only seen whole scans does worse in a larger window, with its padding.
+    is_whole = survey.share_held(patch, spacing) >= MOST_OF_A_SCAN
+    if not is_lean or is_whole or patch.prod() >= _WINDOW_VOXELS:
         return draft
     whole = np.where(grids.is_flat(patch), patch, -(-shape * 1.2 // multiples) * multiples)
     window = grids.rounded(grids.even_box(_WINDOW_VOXELS, spacing, whole), multiples)

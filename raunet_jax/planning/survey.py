@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.data.fingerprint import Fingerprint
@@ -13,6 +14,8 @@ from raunet_jax.data.flips import swapped_classes
 
 THICK = 2
 """An axis has thick slices if its spacing is over this many times the finest."""
+MOST_OF_A_SCAN = 0.5
+"""Patches that hold this share of a scan are much the same wherever they are placed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,3 +77,7 @@ class Survey:
     def shape(self, spacing: Sequence[float] | np.ndarray) -> np.ndarray:
         """Of the median scan, resampled."""
         return np.maximum(np.rint(self.sides / spacing), 1).astype(int)
+
+    def share_held(self, patch: ArrayLike, spacing: Sequence[float] | np.ndarray) -> float:
+        """How much of the median scan one patch holds."""
+        return float(np.minimum(patch / self.shape(spacing), 1).prod())

@@ -61,8 +61,8 @@ def crossval(
     overrides = [*overrides, *(key for key, part in own.items() if part is not None)]
     config, folder = load_config(config, overrides), CrossvalFolder(workdir)
     start_devices()
-    planned = _shared(CrossvalRecord, lambda: planned_record(folder, config))
-    planned.budget = config.budget and Machine.of(config.budget).named_in(config.budget)
+    budget = config.budget and Machine.of(config.budget).named_in(config.budget)
+    planned = _shared(CrossvalRecord, lambda: planned_record(folder, config, budget))
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(folder.path)))
         record = _shared(CrossvalRecord, lambda: store_record(folder, planned))

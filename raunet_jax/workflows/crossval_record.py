@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from raunet_jax.config import Config
+from raunet_jax.config.budget_settings import BudgetSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.data.case import Case
 from raunet_jax.data.dataset import find_dataset
@@ -33,15 +34,20 @@ def cases_named(config: Config, names: Collection[str]) -> list[Case]:
     return [case for case in dataset.train + dataset.validation if case.name in names]
 
 
-def planned_record(folder: CrossvalFolder, config: Config) -> CrossvalRecord:
+def planned_record(
+    folder: CrossvalFolder, config: Config, budget: BudgetSettings | None
+) -> CrossvalRecord:
     """The record of `config`, with all still to do.
+
+    Args:
+      budget: the config's, with the devices at hand named in it.
 
     Raises:
       InputError: if it has no folds, or would overwrite anything or mix two cross-validations.
     """
     config = _as_stored(config)
     _begun(folder, config)  # A wrong folder is refused before the data is listed.
-    return CrossvalRecord(given=config, folds=_folds(config))
+    return CrossvalRecord(given=config, folds=_folds(config), budget=budget)
 
 
 def store_record(folder: CrossvalFolder, new: CrossvalRecord) -> CrossvalRecord:

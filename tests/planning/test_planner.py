@@ -1,13 +1,14 @@
 """Plans for data sets that exist only as their measures."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from raunet_jax.config import load_config
 from raunet_jax.config.budget_settings import BudgetSettings
-from raunet_jax.config.choices import with_choices
+from raunet_jax.config.choices import plan_text, with_choices
 from raunet_jax.core.errors import InputError
 from raunet_jax.models.network_settings import LeanUNetSettings, UNetSettings
 from raunet_jax.planning.cost import count_work
@@ -93,6 +94,18 @@ def test_a_small_scan_gets_a_patch_of_about_its_size(shape):
     np.testing.assert_allclose(config.patches.size, shape, rtol=0.25)
 
 
+@pytest.mark.parametrize(("safe_flips", "mirror"), [((0, 1, 2), (0,)), ((1, 2), ())])
+def test_patches_that_hold_a_whole_scan_are_varied_more_and_never_padded(safe_flips, mirror):
+    small, large = (
+        planned(replace(survey(shape, (1, 1, 1), (6,), 100), safe_flips=safe_flips), LAPTOP, 5)
+        for shape in [(35, 50, 36), (120, 120, 120)]
+    )
+    assert small.augment.spatial_share > large.augment.spatial_share > 0
+    assert (small.augment.mirror, large.augment.mirror) == (mirror, ())
+    assert small.predict.window is None
+    assert math.prod(large.predict.window) > math.prod(large.patches.size)
+
+
 @pytest.mark.parametrize(
     "override",
     [
@@ -144,7 +157,8 @@ def test_operations_are_counted_as_by_hand():
 def test_a_plan_can_be_made_for_other_devices():
     machine = Machine.of(BudgetSettings(device="h100", devices=8))
     assert (machine.kind, machine.devices) == ("H100", 8)
-    with pytest.raises(InputError, match=r"budget\.device is Z80, but must be one of.*A100"):
+    assert Machine.of(BudgetSettings(device="TPU\N{NO-BREAK SPACE}v4 ")).kind == "TPU v4"
+    with pytest.raises(InputError, match=r"budget\.device is 'Z80', but must be one of.*A100"):
         Machine.of(BudgetSettings(device="Z80"))
 
 
@@ -181,11 +195,15 @@ def test_mirrored_validation_leaves_fewer_steps():
 def test_a_plan_that_cannot_keep_its_budget_says_so():
     def reasons(data, *overrides):
         choices = plan_run(load_config("decathlon", overrides), data, LAPTOP)
-        return " ".join(choice.reason for choice in choices)
+        return plan_text(choices)
 
     assert "OVER" not in reasons(survey())
     assert "OVER THE BUDGET" in reasons(survey(cases=1000))
-    assert "OVER THE MEMORY" in reasons(survey(), "patches.size=[384,384,384]")
+    for length in ([], ["train.steps=99999"], ["train.epochs=3"]):
+        assert "OVER THE MEMORY" in reasons(survey(), "patches.size=[384,384,384]", *length)
+    own_length = reasons(survey(), "train.steps=99999")
+    assert "the whole run" in own_length
+    assert "OVER" not in own_length
 
 
 def test_a_list_by_scale_without_its_widths_is_named():

@@ -150,6 +150,7 @@ def test_fine_tuning_keeps_the_preprocessing_and_starts_from_one_fold(raunet, tm
     [
         ("image_reader_writer", "Tiff3DIO", "reader Tiff3DIO"),
         ("label_manager", "Mine", "label manager Mine"),
+        (f"{CONFIGURATION}.spacing", [1, 1, float("inf")], "finite number"),
         ("transpose_forward", [0, 0, 1], "transpose_forward"),
         ("foreground_intensity_properties_per_channel", {}, "intensities of channel 0"),
         ("configurations.used.previous_stage", "3d_lowres", "cascade"),

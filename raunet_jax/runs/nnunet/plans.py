@@ -12,7 +12,7 @@ from raunet_jax.core.text import some
 _RESAMPLERS = ["resample_data_or_seg_to_shape"]
 
 
-class Intensities(BaseModel):
+class Intensities(BaseModel, allow_inf_nan=False):
     """Of the training foreground in one channel."""
 
     mean: float
@@ -28,7 +28,7 @@ class Architecture(BaseModel):
     arch_kwargs: dict[str, Any]
 
 
-class Configuration(BaseModel):
+class Configuration(BaseModel, allow_inf_nan=False):
     """One of a plan's configurations, such as `3d_fullres`. Axes are as nnU-Net transposes them."""
 
     patch_size: list[PositiveInt] = Field(min_length=2, max_length=3)
@@ -49,7 +49,7 @@ def _is_an_order(axes: list[int]) -> list[int]:
     return axes
 
 
-class Plans(BaseModel):
+class Plans(BaseModel, allow_inf_nan=False):
     """The keys that prediction depends on."""
 
     configurations: dict[str, dict[str, Any]]
