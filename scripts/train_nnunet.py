@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="an nnU-Net folder, with splits_final.json")
     parser.add_argument("output", type=Path)
     parser.add_argument("--seconds", type=float, required=True)
-    parser.add_argument("--spacing", default="3", help="in millimetres")
+    parser.add_argument("--spacing", nargs=3, default=["3"] * 3, help="in mm, across slices first")
     parser.add_argument("--memory", default="0.5", help="the GB that nnU-Net plans for")
     args = parser.parse_args()
     raw, prepared, name = args.output / "raw", args.output / "prepared", "Dataset001_Race"
@@ -34,7 +34,7 @@ def main() -> None:
     end = time.monotonic() + args.seconds
     plan = [Path(sys.executable).with_name("nnUNetv2_plan_and_preprocess"), "-d", "1"]
     plan += ["-c", "3d_fullres", "-np", "2", "-npfp", "2", "-gpu_memory_target", args.memory]
-    subprocess.run([*plan, "-overwrite_target_spacing", *[args.spacing] * 3], check=True)
+    subprocess.run([*plan, "-overwrite_target_spacing", *args.spacing], check=True)
     shutil.copy(args.data / "splits_final.json", prepared / name)
 
     import torch  # nnU-Net reads its folders from the environment when it is imported.

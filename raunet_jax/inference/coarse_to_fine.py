@@ -1,9 +1,9 @@
 """Choosing the sliding windows that are worth running.
 
 The coarse pass runs as few of them as cover all but the air. It sees every voxel at full
-resolution, so no structure is too small for it. Wherever a window finds foreground, or is in doubt,
-the windows that have real weight there are run too, and so on until none is left. The result is the
-usual blend, of the windows that were run.
+resolution, so no structure is too small for it. A window is least sure near its edges, so if it
+finds foreground there, or is in doubt, a few more are run that have those places in their core. The
+result is the usual blend, of the windows that were run.
 """
 
 import functools
@@ -23,8 +23,8 @@ CELL = 4
 
 _DOUBT = 0.1
 """A voxel with a lower probability of foreground is empty."""
-_REAL_WEIGHT = 0.5
-"""A window matters at a voxel if it has this fraction of the heaviest window's weight there."""
+_CORE = 0.01
+"""Along each axis, a window's core has at least this fraction of the heaviest window's weight."""
 _AIR = 0.02
 """Air is within this fraction of the image's range of its darkest value."""
 
@@ -82,7 +82,8 @@ def search(
     """
     places = [_places(windows, axis) for axis in range(occupied.ndim)]
     weights = [_weights(each, axis) for axis, each in enumerate(places)]
-    relative = [each / each.max(0) for each in weights]
+    cores = [_cores(each) for each in weights]
+    suspect = np.zeros_like(occupied)
     wanted = np.zeros([*map(len, places)], bool)
     for tile in _tiles([[w.covers[a] for w in each] for a, each in enumerate(places)], occupied):
         wanted[tile] = True
@@ -95,9 +96,10 @@ def search(
         batch = list(itertools.compress(windows, (wanted & ~done).ravel()))
         done |= wanted
         for window, found in zip(batch, jax.device_get(list(run(batch))), strict=True):
-            wanted |= _weight_on(found.cells, window, relative) >= _REAL_WEIGHT
+            _mark(suspect, found.cells, window)
             if background is None or found.lowest < lowest:
                 lowest, background = found.lowest, found.background
+        wanted = _covering(suspect, cores, done)
     return Coverage(done.astype(np.float32), weights, background)
 
 
@@ -141,6 +143,13 @@ def _weights(places: Sequence[Window], axis: int) -> np.ndarray:
     return weights
 
 
+def _cores(weights: np.ndarray) -> np.ndarray:
+    """Along one axis, `[places, cells]`. Every cell is in the core of its heaviest window."""
+    has_edge = cell_maxima((weights < _CORE * weights.max(0)).T).T
+    heaviest = cell_maxima(weights.T).T
+    return ~has_edge | (heaviest == heaviest.max(0))
+
+
 def _tiles(spans: Sequence[Sequence[slice]], occupied: np.ndarray) -> Iterator[tuple[int, ...]]:
     """The places of few windows that cover all from the first occupied cell to the last."""
     if not spans:
@@ -158,12 +167,27 @@ def _tiles(spans: Sequence[Sequence[slice]], occupied: np.ndarray) -> Iterator[t
         start = end
 
 
-def _weight_on(cells: np.ndarray, window: Window, weights: Sequence[np.ndarray]) -> np.ndarray:
-    """Every window's largest weight on the marked `cells` of this one, but for its padding."""
-    result = cells.astype(np.float32)
-    for covers, inside, along in zip(window.covers, window.inside, weights, strict=True):
-        by_voxel = np.zeros((len(result) * CELL, len(along)), np.float32)
-        by_voxel[inside] = along[:, covers].T
-        by_cell = cell_maxima(by_voxel)
-        result = (np.moveaxis(result, 0, -1)[..., None] * by_cell).max(-2)
-    return result
+def _mark(suspect: np.ndarray, cells: np.ndarray, window: Window) -> None:
+    """Adds a window's marked `cells`, but for its padding, to the image's."""
+    if not cells.any():
+        return
+    voxels = cells[np.ix_(*(np.arange(part.start, part.stop) // CELL for part in window.inside))]
+    voxels = np.pad(voxels, [(part.start % CELL, 0) for part in window.covers])
+    region = tuple(slice(part.start // CELL, -(-part.stop // CELL)) for part in window.covers)
+    suspect[region] |= cell_maxima(voxels[..., None])[..., 0]
+
+
+def _covering(suspect: np.ndarray, cores: Sequence[np.ndarray], done: np.ndarray) -> np.ndarray:
+    """`done`, and few more windows, so that each suspect cell is in the core of one."""
+    left, chosen = suspect.astype(np.float32), done.copy()
+    added = np.argwhere(done)
+    while True:
+        for place in added:
+            left[np.ix_(*(core[i] for core, i in zip(cores, place, strict=True)))] = 0
+        gains = left
+        for core in cores:
+            gains = np.tensordot(gains, core, (0, 1))
+        if not gains.any():
+            return chosen
+        added = np.argwhere(gains == gains.max())[:1]
+        chosen[*added[0]] = True

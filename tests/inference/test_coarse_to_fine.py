@@ -16,7 +16,9 @@ from raunet_jax.core.label_encoding import SOFTMAX, Sigmoids
 from raunet_jax.core.regions import Region
 from raunet_jax.data.plan import Plan
 from raunet_jax.inference import on_device
+from raunet_jax.inference.coarse_to_fine import Finding, cell_maxima, search
 from raunet_jax.inference.predictor import Predictor
+from raunet_jax.inference.sliding_window import sliding_windows
 from raunet_jax.inference.windowed_network import WindowedNetwork, WindowLog
 
 CLASSES = ClassTable(("background", "kidney", "stone"), ((0,), (1,), (2,)))
@@ -77,6 +79,27 @@ def test_doubt_at_the_edge_of_a_window_calls_for_the_window_that_has_it_in_the_m
     image = body()
     image[46:48, 31:33, 31:33] = 2
     np.testing.assert_array_equal(segment(image, unsure_at_edges)[0].labels, image.clip(0))
+
+
+@pytest.mark.parametrize("shape", [(150, 131, 177), (97, 203, 30)])
+def test_each_voxel_of_a_long_vessel_is_clear_of_the_edges_of_one_of_few_windows(shape):
+    vessel, along = np.zeros((*shape, 1), np.float32), np.linspace(0, 1, 500)
+    vessel[*(np.rint(along * (n - 1)).astype(int) for n in shape)] = 1
+    windows, ran = sliding_windows(shape, (48, 48, 40), 0.5), []
+
+    def run(batch):
+        ran.extend(batch)
+        return [Finding(cell_maxima(each.cut(vessel))[..., 0] > 0, 0, 0) for each in batch]
+
+    search(windows, np.ones_like(cell_maxima(vessel)[..., 0], bool), run)
+    clear = np.zeros(shape, bool)
+    for window in ran:
+        sides = zip(window.covers, shape, strict=True)
+        clear[
+            *(slice(s.start + 3 * (s.start > 0), s.stop - 3 * (s.stop < n)) for s, n in sides)
+        ] = 1
+    assert clear[vessel[..., 0] > 0].all()
+    assert len({each.covers for each in ran}) == len(ran) < 0.7 * len(windows)
 
 
 @pytest.mark.usefixtures("_each_way")
