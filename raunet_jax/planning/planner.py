@@ -1,5 +1,6 @@
 """Fitting a run to its budget: the largest size that still gets enough steps, and its schedule."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class Inherited(NamedTuple):
 class _Fit(NamedTuple):
     """A shaped run, and what it would cost. Times are in seconds."""
 
+    size: Size
     draft: Draft
     work: cost.Work
     step: float
@@ -60,13 +62,15 @@ def plan_run(
         shaped = shape_run(draft, survey, size, keep_network=parent is not None)
         return _fit(shaped, survey, machine, size, 60 * minutes)
 
-    best = fit(SIZES[0])
-    for size in SIZES[1:]:
-        larger = fit(size)
-        memory = larger.work.step_gb(machine, _batch(larger.draft.config, machine))
-        if larger.steps < size.steps or memory > machine.memory_gb:
-            break
-        best = larger
+    def is_affordable(each: _Fit) -> bool:
+        memory = each.work.step_gb(machine, _batch(each.draft.config, machine))
+        return each.steps >= each.size.steps and memory <= machine.memory_gb
+
+    *_, best = fit(SIZES[0]), *itertools.takewhile(is_affordable, map(fit, SIZES[1:]))
+    # Where a larger patch would show nothing more, the time goes to detail.
+    if best.size.stem > 1 and recipe.holds_most_of_a_scan(best.draft.config, survey):
+        finer = fit(best.size.at_full_size())
+        best = finer if is_affordable(finer) else best
     draft = _schedule(best, survey, machine, minutes)
     return recipe.choose_recipe(draft, survey, machine, fine_tuning=parent is not None).choices
 
@@ -95,7 +99,7 @@ def _fit(draft: Draft, survey: Survey, machine: Machine, size: Size, seconds: fl
     rest = cost.start_seconds(survey, machine) + min(survey.validated, _EXAMPLES) * case
     step = work.step_seconds(machine, _batch(config, machine))
     training = max(seconds - rest - validation, _LEAST_TRAINING * seconds)
-    return _Fit(draft, work, step, validation, rest, int(training / step))
+    return _Fit(size, draft, work, step, validation, rest, int(training / step))
 
 
 def _schedule(fit: _Fit, survey: Survey, machine: Machine, minutes: float) -> Draft:

@@ -59,6 +59,12 @@ def patch_of(config: Config, survey: Survey) -> tuple[int, ...]:
     return config.patches.size or default_patch([shape.tolist()])
 
 
+def holds_most_of_a_scan(config: Config, survey: Survey) -> bool:
+    """Whether the patch of a shaped config does."""
+    spacing = config.preprocess.spacing or survey.spacing
+    return survey.share_held(patch_of(config, survey), spacing) >= MOST_OF_A_SCAN
+
+
 def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning: bool) -> Draft:
     """`draft`, which has its shapes and its length, with the rest."""
     config = draft.config
@@ -89,7 +95,7 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
 def _choose_augmentation(
     draft: Draft, survey: Survey, spacing: np.ndarray, patch: np.ndarray, patches: float
 ) -> Draft:
-    is_whole = survey.share_held(patch, spacing) >= MOST_OF_A_SCAN
+    is_whole = holds_most_of_a_scan(draft.config, survey)
     strengths = _FOR_WHOLE_SCANS if is_whole else _STRENGTHS
     strength = [each for each in strengths if patches >= each.patches][-1]
     settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
@@ -102,7 +108,11 @@ def _choose_augmentation(
     if wanted := _ALL_AXES if draft.config.predict.mirror else strength.flips:
         settings["augment.mirror"] = [axis for axis in survey.safe_flips if axis in wanted]
         reason += " These flips swap no two classes."
-    return draft.choose(reason, settings)
+    draft = draft.choose(reason, settings)
+    if is_whole and len(draft.config.augment.mirror) == 1:
+        reason = "A scan is only a few windows, so its mirror image is predicted too."
+        draft = draft.choose(reason, {"predict.mirror": True})
+    return draft
 
 
 def _choose_optimiser(draft: Draft, steps: int, fine_tuning: bool) -> Draft:

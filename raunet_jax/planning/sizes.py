@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_FEW_STEPS = 1000
+
 
 class Size(NamedTuple):
     """A network and its patch.
@@ -20,6 +22,12 @@ class Size(NamedTuple):
     cells: int
     widths: tuple[int, ...]
     depth: tuple[int, ...]
+
+    def at_full_size(self) -> "Size":
+        """With one more scale before the others, which is narrow and works at full size."""
+        widths, depth = (self.widths[0] // 2, *self.widths), (0, *self.depth)
+        steps = max(self.steps // 2, _FEW_STEPS)
+        return Size(steps, self.across, 1, self.cells * self.stem**3, widths, depth)
 
 
 SIZES = (

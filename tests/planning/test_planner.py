@@ -102,8 +102,16 @@ def test_patches_that_hold_a_whole_scan_are_varied_more_and_never_padded(safe_fl
     )
     assert small.augment.spatial_share > large.augment.spatial_share > 0
     assert (small.augment.mirror, large.augment.mirror) == (mirror, ())
+    assert (small.predict.mirror, large.predict.mirror) == (bool(mirror), False)
     assert small.predict.window is None
     assert math.prod(large.predict.window) > math.prod(large.patches.size)
+
+
+def test_time_that_a_larger_patch_cannot_use_goes_to_full_size():
+    small = survey((35, 50, 36), (1, 1, 1), (6,))
+    short, long = planned(small, LAPTOP, 2), planned(small, LAPTOP, 6)
+    assert (short.model.strides[0], long.model.strides[0]) == ((2, 2, 2), (1, 1, 1))
+    assert long.model.widths[1:] == short.model.widths
 
 
 @pytest.mark.parametrize(
