@@ -179,15 +179,23 @@ def _mark(suspect: np.ndarray, cells: np.ndarray, window: Window) -> None:
 
 def _covering(suspect: np.ndarray, cores: Sequence[np.ndarray], done: np.ndarray) -> np.ndarray:
     """`done`, and few more windows, so that each suspect cell is in the core of one."""
-    left, chosen = suspect.astype(np.float32), done.copy()
-    added = np.argwhere(done)
-    while True:
-        for place in added:
-            left[np.ix_(*(core[i] for core, i in zip(cores, place, strict=True)))] = 0
-        gains = left
-        for core in cores:
-            gains = np.tensordot(gains, core, (0, 1))
-        if not gains.any():
-            return chosen
-        added = np.argwhere(gains == gains.max())[:1]
-        chosen[*added[0]] = True
+    left, chosen = suspect.copy(), done.copy()
+
+    def core_of(place: Iterable[int]) -> tuple[np.ndarray, ...]:
+        return np.ix_(*(core[i] for core, i in zip(cores, place, strict=True)))
+
+    def counted(box: tuple[np.ndarray, ...]) -> np.ndarray:
+        """For each window, the cells in `box` that are left and lie in its core."""
+        counts = left[box].astype(float)
+        for core, cells in zip(cores, box, strict=True):
+            counts = np.tensordot(counts, core[:, cells.ravel()], (0, 1))
+        return counts
+
+    for place in np.argwhere(done):
+        left[core_of(place)] = False
+    gains = counted(np.ix_(*map(np.arange, left.shape)))
+    while gains.any():
+        best = np.argwhere(gains == gains.max())[0]
+        gains -= counted(box := core_of(best))
+        left[box], chosen[*best] = False, True
+    return chosen

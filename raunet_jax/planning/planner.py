@@ -9,7 +9,7 @@ import numpy as np
 from raunet_jax.config import Config
 from raunet_jax.config.choices import Choice, is_set
 from raunet_jax.inference.sliding_window import sliding_windows
-from raunet_jax.models.network_settings import ModelSettings, OwnSettings
+from raunet_jax.models.network_settings import LeanUNetSettings, ModelSettings, OwnSettings
 from raunet_jax.planning import cost, recipe
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.machine import Machine
@@ -68,7 +68,10 @@ def plan_run(
 
     *_, best = fit(SIZES[0]), *itertools.takewhile(is_affordable, map(fit, SIZES[1:]))
     # Where a larger patch would show nothing more, the time goes to detail.
-    if best.size.stem > 1 and recipe.holds_most_of_a_scan(best.draft.config, survey):
+    is_ours = isinstance(best.draft.config.model, LeanUNetSettings) and not any(
+        is_set(config, f"model.{key}") for key in ("widths", "strides", "kernels", "depth")
+    )
+    if is_ours and best.size.stem > 1 and recipe.holds_most_of_a_scan(best.draft.config, survey):
         finer = fit(best.size.at_full_size())
         best = finer if is_affordable(finer) else best
     draft = _schedule(best, survey, machine, minutes)
@@ -121,7 +124,8 @@ def _schedule(fit: _Fit, survey: Survey, machine: Machine, minutes: float) -> Dr
 
     # A length in epochs is the user's, and `null` says so.
     steps = None if is_set(draft.config, "train.epochs") else _round(training / step)
-    draft = draft.choose("As many as fit the budget.", {"train.steps": steps})
+    reason = "As many as fit the budget." if steps else "The length is that of train.epochs."
+    draft = draft.choose(reason, {"train.steps": steps})
     length = draft.config.train.total_steps(survey.cases, machine.devices)
     draft = draft.choose(
         f"It validates {validations} time(s), in about {fit.validation:.2g} s each.",

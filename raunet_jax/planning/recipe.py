@@ -1,6 +1,6 @@
 """How a planned run trains: its sampling, augmentation, loss and optimiser."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,23 +10,20 @@ from raunet_jax.models.network_settings import OwnSettings
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.grids import is_flat
 from raunet_jax.planning.machine import Machine
-from raunet_jax.planning.survey import MOST_OF_A_SCAN, THICK, Survey
+from raunet_jax.planning.survey import THICK, Survey
+
+_MOST_OF_A_SCAN = 0.5  # Patches that hold this share of one are much alike, wherever they lie.
 
 
 class _Strength(NamedTuple):
-    """The augmentation of a run that draws at least this many `patches` from each case.
-
-    Attributes:
-      flips: the axes to mirror, where that swaps no two classes. Axis 0 runs from left to right.
-    """
+    """The augmentation of a run that draws at least this many `patches` from each case."""
 
     patches: int
     name: str
     settings: dict[str, float]
-    flips: tuple[int, ...] = ()
+    flips: Literal["none", "left to right", "all"] = "none"
 
 
-_ALL_AXES = (0, 1, 2)
 _NONE = _Strength(0, "no", {"spatial_share": 0, "intensity_share": 0})
 _STRENGTHS = (
     _NONE,
@@ -37,19 +34,19 @@ _STRENGTHS = (
         | {"noise": 0, "blur": 0, "gamma": 0},
     ),
     _Strength(500, "usual", {"rotation": 20, "zoom": 0.25, "spatial_share": 0.5}),
-    _Strength(2000, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.5}, _ALL_AXES),
+    _Strength(2000, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.5}, "all"),
 )
 # Where all patches of a case are alike, a network learns them by heart much sooner.
 _FOR_WHOLE_SCANS = (
     _NONE,
     _Strength(
         10,
-        "usual",
+        "frequent",
         {"rotation": 15, "zoom": 0.15, "spatial_share": 0.85, "intensity_share": 0.4}
         | {"noise": 0, "blur": 0, "gamma": 0.2},
-        flips=(0,),
+        flips="left to right",
     ),
-    _Strength(500, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.85}, _ALL_AXES),
+    _Strength(500, "strong", {"rotation": 30, "zoom": 0.35, "spatial_share": 0.85}, "all"),
 )
 
 
@@ -62,7 +59,7 @@ def patch_of(config: Config, survey: Survey) -> tuple[int, ...]:
 def holds_most_of_a_scan(config: Config, survey: Survey) -> bool:
     """Whether the patch of a shaped config does."""
     spacing = config.preprocess.spacing or survey.spacing
-    return survey.share_held(patch_of(config, survey), spacing) >= MOST_OF_A_SCAN
+    return survey.share_held(patch_of(config, survey), spacing) >= _MOST_OF_A_SCAN
 
 
 def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning: bool) -> Draft:
@@ -73,13 +70,14 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     spacing = np.array(config.preprocess.spacing or survey.spacing)
     patch = np.array(patch_of(config, survey))
     seen = survey.share_held(patch, spacing)
-    foreground, lookalikes = (0.67, 0.28) if seen < MOST_OF_A_SCAN else (0, 0)
+    foreground, lookalikes = (0.67, 0.28) if seen < _MOST_OF_A_SCAN else (0, 0)
     draft = draft.choose(
         f"A patch holds {seen:.0%} of a scan. These shares of them are placed on a class, drawn "
         "evenly, and on what looks like one. The rest lie anywhere.",
         {"patches.foreground": foreground, "patches.lookalikes": lookalikes},
     )
     draft = _choose_augmentation(draft, survey, spacing, patch, steps * batch / survey.cases)
+    draft = _choose_flips(draft, survey, patch, steps * batch / survey.cases, fine_tuning)
     draft = draft.choose(
         "Dice plus cross entropy, and a cost for finding a class where there is none.",
         {"loss.name": "dice_ce", "loss.absent_weight": 2},
@@ -92,24 +90,39 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     return _choose_optimiser(draft, steps, fine_tuning)
 
 
+def _strength(config: Config, survey: Survey, patches: float) -> _Strength:
+    strengths = _FOR_WHOLE_SCANS if holds_most_of_a_scan(config, survey) else _STRENGTHS
+    return [each for each in strengths if patches >= each.patches][-1]
+
+
 def _choose_augmentation(
     draft: Draft, survey: Survey, spacing: np.ndarray, patch: np.ndarray, patches: float
 ) -> Draft:
-    is_whole = holds_most_of_a_scan(draft.config, survey)
-    strengths = _FOR_WHOLE_SCANS if is_whole else _STRENGTHS
-    strength = [each for each in strengths if patches >= each.patches][-1]
+    strength = _strength(draft.config, survey, patches)
     settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
-    alike = ", all much alike" if is_whole else ""
+    alike = ", all much alike" if holds_most_of_a_scan(draft.config, survey) else ""
     reason = f"Each case gives about {patches:.0f} patches{alike}: {strength.name} augmentation."
     is_thick = spacing.max() > THICK * spacing.min()
     if strength.settings["spatial_share"] and (is_thick or is_flat(patch).any()):
         settings["augment.rotation_axis"] = spacing.argmax() if is_thick else patch.argmin()
         reason += " The slices are thick or few, so they turn in their plane."
-    if wanted := _ALL_AXES if draft.config.predict.mirror else strength.flips:
-        settings["augment.mirror"] = [axis for axis in survey.safe_flips if axis in wanted]
-        reason += " These flips swap no two classes."
-    draft = draft.choose(reason, settings)
-    if is_whole and len(draft.config.augment.mirror) == 1:
+    return draft.choose(reason, settings)
+
+
+def _choose_flips(
+    draft: Draft, survey: Survey, patch: np.ndarray, patches: float, fine_tuning: bool
+) -> Draft:
+    flips = _strength(draft.config, survey, patches).flips
+    if flips == "all" or draft.config.predict.mirror:
+        reason = "Each flip that swaps no two classes."
+        return draft.choose(reason, {"augment.mirror": survey.safe_flips})
+    # A converted parent may not know which of its axes runs from left to right.
+    is_sideways_safe = 0 in survey.safe_flips and survey.is_two_sided and not fine_tuning
+    if flips == "none" or not is_sideways_safe or is_flat(patch)[0]:
+        return draft
+    reason = "No class keeps to one side, so scans are flipped from left to right."
+    draft = draft.choose(reason, {"augment.mirror": [0]})
+    if len(draft.config.augment.mirror) == 1:
         reason = "A scan is only a few windows, so its mirror image is predicted too."
         draft = draft.choose(reason, {"predict.mirror": True})
     return draft

@@ -7,8 +7,9 @@ import numpy as np
 from raunet_jax.models.network_settings import LeanUNetSettings, ResUNetSettings, UNetSettings
 from raunet_jax.planning import grids
 from raunet_jax.planning.draft import Draft
+from raunet_jax.planning.recipe import holds_most_of_a_scan, patch_of
 from raunet_jax.planning.sizes import Size
-from raunet_jax.planning.survey import MOST_OF_A_SCAN, Survey
+from raunet_jax.planning.survey import Survey
 
 _SHAPED = LeanUNetSettings | ResUNetSettings | UNetSettings
 _USUAL_MULTIPLE = 16  # It suits a network with up to four halvings.
@@ -39,9 +40,9 @@ def shape_run(draft: Draft, survey: Survey, size: Size, *, keep_network: bool = 
         {"patches.size": patch},
     )
 
-    patch = np.array(draft.config.patches.size or patch)
+    patch = np.array(patch_of(draft.config, survey))
     # A network that has only seen whole scans does worse in a larger window, with its padding.
-    is_whole = survey.share_held(patch, spacing) >= MOST_OF_A_SCAN
+    is_whole = holds_most_of_a_scan(draft.config, survey)
     if not is_lean or is_whole or patch.prod() >= _WINDOW_VOXELS:
         return draft
     whole = np.where(grids.is_flat(patch), patch, -(-shape * 1.2 // multiples) * multiples)

@@ -14,8 +14,6 @@ from raunet_jax.data.flips import swapped_classes
 
 THICK = 2
 """An axis has thick slices if its spacing is over this many times the finest."""
-MOST_OF_A_SCAN = 0.5
-"""Patches that hold this share of a scan are much the same wherever they are placed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,8 @@ class Survey:
         of the thinnest tenth of the scans.
       thickness: of each foreground class, by name, in the median case that has it.
       safe_flips: the axes whose flip swaps no two classes.
+      is_two_sided: whether every class lies about the scans' middle, from left to right. If not, a
+        flip may put one where an unlabelled twin lies.
     """
 
     cases: int
@@ -42,6 +42,7 @@ class Survey:
     finest: np.ndarray
     thickness: dict[str, float]
     safe_flips: tuple[int, ...]
+    is_two_sided: bool = False
 
     @classmethod
     def of(cls, cases: Sequence[Fingerprint], classes: ClassTable, validated: int) -> Self:
@@ -66,6 +67,7 @@ class Survey:
                 if (seen := areas[:, c] > 0).any()
             },
             safe_flips=tuple(axis for axis in range(3) if axis not in swaps),
+            is_two_sided=all(_is_central(cases, c) for c in classes.foreground),
         )
 
     @property
@@ -81,3 +83,10 @@ class Survey:
     def share_held(self, patch: ArrayLike, spacing: Sequence[float] | np.ndarray) -> float:
         """How much of the median scan one patch holds."""
         return float(np.minimum(patch / self.shape(spacing), 1).prod())
+
+
+def _is_central(cases: Sequence[Fingerprint], number: int) -> bool:
+    """Whether a class lies within its own spread of the middle of axis 0, on average."""
+    found = [case.positions[number] for case in cases if number in case.positions]
+    offset = sum(each.centre[0] - 0.5 for each in found)
+    return abs(offset) <= sum(each.spread[0] for each in found)

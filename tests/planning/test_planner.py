@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ import pytest
 from raunet_jax.config import load_config
 from raunet_jax.config.budget_settings import BudgetSettings
 from raunet_jax.config.choices import plan_text, with_choices
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.flips import class_positions
 from raunet_jax.models.network_settings import LeanUNetSettings, UNetSettings
 from raunet_jax.planning.cost import count_work
 from raunet_jax.planning.machine import Machine
@@ -94,17 +97,48 @@ def test_a_small_scan_gets_a_patch_of_about_its_size(shape):
     np.testing.assert_allclose(config.patches.size, shape, rtol=0.25)
 
 
-@pytest.mark.parametrize(("safe_flips", "mirror"), [((0, 1, 2), (0,)), ((1, 2), ())])
-def test_patches_that_hold_a_whole_scan_are_varied_more_and_never_padded(safe_flips, mirror):
-    small, large = (
-        planned(replace(survey(shape, (1, 1, 1), (6,), 100), safe_flips=safe_flips), LAPTOP, 5)
-        for shape in [(35, 50, 36), (120, 120, 120)]
-    )
+def symmetric(shape=(35, 50, 36)):
+    return replace(survey(shape, (1, 1, 1), (6,), 100), safe_flips=(0, 1, 2), is_two_sided=True)
+
+
+def test_patches_that_hold_a_whole_scan_are_varied_more_and_never_padded():
+    small, large = (planned(data, LAPTOP, 5) for data in (symmetric(), symmetric((120, 120, 120))))
     assert small.augment.spatial_share > large.augment.spatial_share > 0
-    assert (small.augment.mirror, large.augment.mirror) == (mirror, ())
-    assert (small.predict.mirror, large.predict.mirror) == (bool(mirror), False)
+    assert (small.augment.mirror, large.augment.mirror) == ((0,), ())
+    assert (small.predict.mirror, large.predict.mirror) == (True, False)
     assert small.predict.window is None
     assert math.prod(large.predict.window) > math.prod(large.patches.size)
+
+
+@pytest.mark.parametrize(
+    ("data", "parent"),
+    [
+        (replace(symmetric(), safe_flips=(1, 2)), None),
+        (replace(symmetric(), is_two_sided=False), None),
+        (symmetric((1, 64, 64)), None),
+        (symmetric(), Inherited(UNetSettings(name="unet", widths=(4, 8)), (1, 1, 1), (32, 48, 32))),
+    ],
+)
+def test_a_short_run_makes_no_doubtful_flip(data, parent):
+    config = planned(data, LAPTOP, 5, parent=parent)
+    assert config.augment.spatial_share > 0
+    assert (config.augment.mirror, config.predict.mirror) == ((), False)
+
+
+@pytest.mark.parametrize(
+    ("starts", "expected"), [((13, 14), True), ((3, 4), False), ((3, 23), True)]
+)
+def test_a_class_that_keeps_to_one_side_is_noticed(starts, expected):
+    def case(start):
+        labels = np.zeros((32, 8, 8), np.uint8)
+        labels[start : start + 6, 2:6, 2:6] = 1
+        sizes = {"shape": labels.shape, "spacing": (1, 1, 1), "counts": (1952, 96)}
+        return SimpleNamespace(
+            **sizes, areas=(128, 128), levels=[0], positions=class_positions(labels)
+        )
+
+    classes = ClassTable(("background", "kidney"), ((0,), (1,)))
+    assert Survey.of(list(map(case, starts)), classes, 0).is_two_sided is expected
 
 
 def test_time_that_a_larger_patch_cannot_use_goes_to_full_size():
@@ -112,6 +146,9 @@ def test_time_that_a_larger_patch_cannot_use_goes_to_full_size():
     short, long = planned(small, LAPTOP, 2), planned(small, LAPTOP, 6)
     assert (short.model.strides[0], long.model.strides[0]) == ((2, 2, 2), (1, 1, 1))
     assert long.model.widths[1:] == short.model.widths
+    assert planned(small, LAPTOP, 6, "model.strides=[2,2,2]").model.widths == short.model.widths
+    assert planned(small, LAPTOP, 6, "model.name=own").train.steps > 1.5 * long.train.steps
+    assert planned(small, LAPTOP, 600, "model.name=resunet").model.depth == 2
 
 
 @pytest.mark.parametrize(
