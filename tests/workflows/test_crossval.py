@@ -188,7 +188,7 @@ def test_a_planned_config_stays_open_to_the_planner_and_gives_one_plan(
 
 def test_phantoms_have_folds_too():
     config = load_config("demo_renal", ["data.phantoms.count=6", "data.split={folds: 3}"])
-    folds = crossval_record.planned_record(CrossvalFolder("nowhere"), config).folds
+    folds = crossval_record.planned_record(CrossvalFolder("nowhere"), config, None).folds
     names = {name for fold in folds for name in fold["validation"]}
     assert (len(folds), len(crossval_record.cases_named(config, names))) == (3, 6)
 
