@@ -1,6 +1,5 @@
 """Fitting a run to its budget: the largest size that still gets enough steps, and its schedule."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -66,7 +65,11 @@ def plan_run(
         memory = each.work.step_gb(machine, _batch(each.draft.config, machine))
         return each.steps >= each.size.steps and memory <= machine.memory_gb
 
-    *_, best = fit(SIZES[0]), *itertools.takewhile(is_affordable, map(fit, SIZES[1:]))
+    best = fit(SIZES[0])
+    for size in SIZES[1:]:
+        if not is_affordable(larger := fit(size)):
+            break
+        best = larger
     # Where a larger patch would show nothing more, the time goes to detail.
     is_ours = isinstance(best.draft.config.model, LeanUNetSettings) and not any(
         is_set(config, f"model.{key}") for key in ("widths", "strides", "kernels", "depth")

@@ -70,14 +70,19 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     spacing = np.array(config.preprocess.spacing or survey.spacing)
     patch = np.array(patch_of(config, survey))
     seen = survey.share_held(patch, spacing)
-    foreground, lookalikes = (0.67, 0.28) if seen < _MOST_OF_A_SCAN else (0, 0)
+    is_whole = seen >= _MOST_OF_A_SCAN
+    foreground, lookalikes = (0, 0) if is_whole else (0.67, 0.28)
     draft = draft.choose(
         f"A patch holds {seen:.0%} of a scan. These shares of them are placed on a class, drawn "
         "evenly, and on what looks like one. The rest lie anywhere.",
         {"patches.foreground": foreground, "patches.lookalikes": lookalikes},
     )
-    draft = _choose_augmentation(draft, survey, spacing, patch, steps * batch / survey.cases)
-    draft = _choose_flips(draft, survey, patch, steps * batch / survey.cases, fine_tuning)
+    patches = steps * batch / survey.cases
+    strengths, alike = (_FOR_WHOLE_SCANS, ", all much alike") if is_whole else (_STRENGTHS, "")
+    strength = [each for each in strengths if patches >= each.patches][-1]
+    reason = f"Each case gives about {patches:.0f} patches{alike}: {strength.name} augmentation."
+    draft = _choose_augmentation(draft, strength, reason, spacing, patch)
+    draft = _choose_flips(draft, strength, survey, patch, fine_tuning)
     draft = draft.choose(
         "Dice plus cross entropy, and a cost for finding a class where there is none.",
         {"loss.name": "dice_ce", "loss.absent_weight": 2},
@@ -90,18 +95,10 @@ def choose_recipe(draft: Draft, survey: Survey, machine: Machine, *, fine_tuning
     return _choose_optimiser(draft, steps, fine_tuning)
 
 
-def _strength(config: Config, survey: Survey, patches: float) -> _Strength:
-    strengths = _FOR_WHOLE_SCANS if holds_most_of_a_scan(config, survey) else _STRENGTHS
-    return [each for each in strengths if patches >= each.patches][-1]
-
-
 def _choose_augmentation(
-    draft: Draft, survey: Survey, spacing: np.ndarray, patch: np.ndarray, patches: float
+    draft: Draft, strength: _Strength, reason: str, spacing: np.ndarray, patch: np.ndarray
 ) -> Draft:
-    strength = _strength(draft.config, survey, patches)
     settings: dict[str, object] = {f"augment.{k}": v for k, v in strength.settings.items()}
-    alike = ", all much alike" if holds_most_of_a_scan(draft.config, survey) else ""
-    reason = f"Each case gives about {patches:.0f} patches{alike}: {strength.name} augmentation."
     is_thick = spacing.max() > THICK * spacing.min()
     if strength.settings["spatial_share"] and (is_thick or is_flat(patch).any()):
         settings["augment.rotation_axis"] = spacing.argmax() if is_thick else patch.argmin()
@@ -110,15 +107,14 @@ def _choose_augmentation(
 
 
 def _choose_flips(
-    draft: Draft, survey: Survey, patch: np.ndarray, patches: float, fine_tuning: bool
+    draft: Draft, strength: _Strength, survey: Survey, patch: np.ndarray, fine_tuning: bool
 ) -> Draft:
-    flips = _strength(draft.config, survey, patches).flips
-    if flips == "all" or draft.config.predict.mirror:
+    if strength.flips == "all" or draft.config.predict.mirror:
         reason = "Each flip that swaps no two classes."
         return draft.choose(reason, {"augment.mirror": survey.safe_flips})
     # A converted parent may not know which of its axes runs from left to right.
     is_sideways_safe = 0 in survey.safe_flips and survey.is_two_sided and not fine_tuning
-    if flips == "none" or not is_sideways_safe or is_flat(patch)[0]:
+    if strength.flips == "none" or not is_sideways_safe or is_flat(patch)[0]:
         return draft
     reason = "No class keeps to one side, so scans are flipped from left to right."
     draft = draft.choose(reason, {"augment.mirror": [0]})
