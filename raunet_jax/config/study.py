@@ -48,7 +48,7 @@ def load_study(
       overrides: for all variants. A variant's own come after them.
 
     >>> [trial.folder for trial in load_study("losses", seeds=[4])]
-    ['cross_entropy/seed4', 'dice/seed4', 'cel_dice/seed4']
+    ['cross_entropy/seed4', 'dice/seed4', 'cel_dice/seed4', 'lovasz_and_cross_entropy/seed4']
     """
     try:
         study = _Study.model_validate(read_yaml(source, "study", shipped_configs("studies")))

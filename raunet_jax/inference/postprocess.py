@@ -1,6 +1,5 @@
 """Removing stray pieces from a mask."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,10 +9,8 @@ from scipy import ndimage
 
 from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
-from raunet_jax.inference.instrument_pieces import unify_instruments
+from raunet_jax.inference.instrument_pieces import tidy_instruments
 from raunet_jax.ops.boxes import bounding_box, memory_order
-
-_SPECK = 5e-4  # Of a frame.
 
 
 class _Piece(NamedTuple):
@@ -36,17 +33,6 @@ def postprocess(
         keep_largest_foreground(labels, settings.largest_foreground_pieces)
     if any(counts := settings.most_pieces(classes)):
         keep_largest_pieces(labels, counts)
-
-
-def tidy_instruments(labels: np.ndarray, numbers: Sequence[int]) -> None:
-    """Gives each instrument in a frame one class, in place, and removes specks of instruments."""
-    is_instrument = functools.reduce(np.logical_or, (labels == number for number in numbers))
-    if not is_instrument.any():
-        return
-    box, least = _widened(bounding_box(is_instrument)), _SPECK * labels.size
-    if unify_instruments(labels[box], is_instrument[box]) < least:
-        sizes = [least * (number in numbers) for number in range(max(numbers) + 1)]
-        remove_small_components(labels[box], (1, 1), sizes)
 
 
 def remove_small_components(

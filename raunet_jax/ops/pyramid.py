@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from raunet_jax.ops.resample import linear_matrix
+
 
 def pad_to_multiple(x: jax.Array, multiple: int | Sequence[int]) -> jax.Array:
     """Pads the end of each spatial axis with zeros. Each axis may have its own multiple."""
@@ -47,7 +49,10 @@ def upsample(x: jax.Array, shape: Sequence[int]) -> jax.Array:
 
 def resize(x: jax.Array, shape: Sequence[int]) -> jax.Array:
     """Interpolates linearly to a grid of `shape` with the same extent. It shrinks antialiased."""
-    return jax.image.resize(x, (len(x), *shape, x.shape[-1]), "linear")
+    for axis, size in reversed(list(enumerate(shape, 1))):
+        if size != x.shape[axis]:
+            x = _along(linear_matrix(x.shape[axis], size).toarray(), x, axis)
+    return x
 
 
 def _along(matrix: np.ndarray, x: jax.Array, axis: int) -> jax.Array:

@@ -14,6 +14,9 @@ from scipy import sparse
 type Decode = Callable[[np.ndarray], np.ndarray]
 """From logits to class numbers, as `LabelEncoding.decode_logits`."""
 
+type _Sources = list[tuple[np.ndarray, np.ndarray]]
+
+_MIXED = 255  # A class of this number would be worked out again, and so stay right.
 _SLAB_PIXELS = 2**21
 _SLAB_BYTES = 2**26
 
@@ -122,15 +125,12 @@ def _in_front(slab: np.ndarray, axis: int) -> np.ndarray:
 def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Decode) -> np.ndarray:
     """Where all of a pixel's sources give one class, so does their weighted mean."""
     sources = [row_sources(matrix) for matrix in matrices]
-    low = high = decode(slab)
-    for axis, each in reversed(list(enumerate(sources))):
-        low = functools.reduce(np.minimum, (low.take(index, axis) for index, _ in each))
-        high = functools.reduce(np.maximum, (high.take(index, axis) for index, _ in each))
-    mixed = np.flatnonzero(low != high)
-    if len(mixed) * math.prod(map(len, sources)) > low.size:
+    labels = _agreed(decode(slab), sources)
+    mixed = np.flatnonzero(labels == _MIXED)
+    if len(mixed) * math.prod(map(len, sources)) > labels.size:
         return decode(_interpolate(slab, matrices))
     # One sparse product then reads the sources of all mixed pixels, and copies none of them.
-    places = np.unravel_index(mixed, low.shape)
+    places = np.unravel_index(mixed, labels.shape)
     columns, weights = [np.zeros(len(mixed), np.int32)], [np.ones(len(mixed), np.float32)]
     for each, place, size in zip(sources, places, slab.shape, strict=False):
         near = [(index.take(place), weight.take(place)) for index, weight in each]
@@ -140,11 +140,25 @@ def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Dec
     starts = np.arange(len(mixed) + 1, dtype=np.int32) * len(columns)
     entries = (np.stack(each, -1).ravel() for each in (weights, columns))
     matrix = sparse.csr_array((*entries, starts), (len(mixed), len(pixels)))
-    low[places] = decode(matrix @ pixels)
-    return low
+    labels.put(mixed, decode(matrix @ pixels))
+    return labels
 
 
-def row_sources(matrix: sparse.csr_array) -> list[tuple[np.ndarray, np.ndarray]]:
+def _agreed(labels: np.ndarray, sources: Sequence[_Sources]) -> np.ndarray:
+    """On the target's grid, the label that all of a pixel's sources have, or else `_MIXED`."""
+    copies = []  # Neighbours with the same sources are worked out once.
+    for axis, each in enumerate(sources):
+        indices = np.array([index for index, _ in each])
+        is_new = np.diff(indices, prepend=-1).any(0)
+        first, *others = (labels.take(index, axis) for index in indices[:, is_new])
+        labels = functools.reduce(lambda a, b: np.where(a == b, a, _MIXED), others, first)
+        copies.append(is_new.cumsum() - 1)
+    for axis, index in reversed(list(enumerate(copies))):
+        labels = labels.take(index, axis)
+    return labels
+
+
+def row_sources(matrix: sparse.csr_array) -> _Sources:
     """The first source of each row with its weight, then the second, and so on."""
     starts, lengths = matrix.indptr[:-1], np.diff(matrix.indptr)
     entries = [starts + np.minimum(k, lengths - 1) for k in range(lengths.max())]

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
 
 from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import ClassTable
+from raunet_jax.inference.instrument_pieces import tidy_instruments
 from raunet_jax.inference.postprocess import postprocess, remove_small_components
 
 CLASSES = ClassTable(("background", "kidney", "tumour", "cyst"), ((0,), (1,), (2,), (3,)))
@@ -123,3 +125,45 @@ def test_an_instrument_gets_one_class_and_no_specks_while_two_that_touch_stay_tw
     assert settings.class_problems(classes, 2) == []
     assert "is for frames" in settings.class_problems(classes, 3)[0]
     assert "names 'knif'" in PredictSettings(instruments=("knif",)).class_problems(classes, 2)[0]
+
+
+def tidied_pixel_by_pixel(labels, numbers):
+    """The rule of the docs, for frames so small that they have no specks."""
+    pieces = np.zeros(labels.shape, int)
+    for number in numbers:
+        own, _ = ndimage.label(labels == number, np.ones((3, 3)))
+        pieces += np.where(own, own + pieces.max(), 0)
+    borders = np.zeros((pieces.max() + 1,) * 2)
+    for a, b in (pieces[1:], pieces[:-1]), (pieces[:, 1:], pieces[:, :-1]):
+        np.add.at(borders, (a, b), a != b)
+    borders += borders.T
+    widths = 2 * np.bincount(pieces.ravel()) / borders.sum(0).clip(1)
+    joined = (borders >= 0.7 * np.maximum.outer(widths, widths))[1:, 1:]
+    count, instruments = connected_components(joined)
+    result = labels.copy()
+    for instrument in range(count):
+        inside = np.isin(pieces, 1 + np.flatnonzero(instruments == instrument))
+        result[inside] = np.bincount(labels[inside]).argmax()
+    return result
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (40, 9), (1, 30), (30, 1)])
+@pytest.mark.parametrize("order", "CF")
+def test_instruments_are_tidied_as_if_pixel_by_pixel(shape, order):
+    changed = 0
+    for seed in range(20):
+        noise = np.random.default_rng(seed).standard_normal((5, *shape))
+        labels = np.uint8(ndimage.gaussian_filter(noise, (0, *[seed % 4] * 2)).argmax(0))
+        tidy_instruments(result := labels.copy(order), [1, 4])
+        np.testing.assert_array_equal(result, tidied_pixel_by_pixel(labels, [1, 4]))
+        changed += (result != labels).sum()
+    assert changed
+
+
+def test_a_line_that_touches_only_at_corners_is_no_speck():
+    labels = np.zeros((200, 300), np.uint8)
+    labels[range(100), range(100)] = labels[range(100), range(299, 199, -1)] = 1
+    truth = labels.copy()
+    labels[150:170, -1] = labels[151:171, 0] = 1  # These follow each other only in memory.
+    tidy_instruments(labels, [1])
+    np.testing.assert_array_equal(labels, truth)
