@@ -27,18 +27,22 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _TARGET = jax.make_user_context(default_value="any")
 
 
-def jit(function: Callable, **options: Any) -> Any:
+def jit(function: Callable, *, platform: str | None = None, **options: Any) -> Any:
     """`jax.jit` with the settings that suit our networks. It cannot be used inside another `jit`.
+
+    Args:
+      platform: of the devices that it will run on, if they are not JAX's default ones.
 
     >>> float(jit(lambda x: 2 * materialise(x + 1))(1.0))
     4.0
     """
-    wanted = _OPTIONS.get(jax.default_backend(), {})
+    platform = platform or jax.default_backend()
+    wanted = _OPTIONS.get(platform, {})
     known = {name: value for name, value in wanted.items() if _is_known(name, value)}
 
     @functools.wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
-        only_gpu = jax.default_backend() == "gpu" and _TARGET.value == "any"
+        only_gpu = platform == "gpu" and _TARGET.value == "any"
         with _TARGET("gpu") if only_gpu else nullcontext():
             return function(*arguments, **keywords)
 

@@ -1,6 +1,6 @@
 """One step function on all devices, each with a part of the batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import jax
@@ -28,12 +28,17 @@ class DataParallel:
     The step sees its device's samples, and reduces over `AXIS` whatever must span the global
     batch. It is the same function under `jit` and under `pmap`.
 
+    Args:
+      devices: by default all that JAX has.
+
     Attributes:
       places: the part of each global batch that this host must supply.
     """
 
-    def __init__(self, mode: Literal["jit", "pmap"], batch_size: int) -> None:
-        devices = sorted(jax.devices(), key=lambda device: device.process_index)
+    def __init__(
+        self, mode: Literal["jit", "pmap"], batch_size: int, devices: Sequence[jax.Device] = ()
+    ) -> None:
+        devices = sorted(devices or jax.devices(), key=lambda device: device.process_index)
         if batch_size % len(devices):
             raise InputError(
                 f"train.batch_size is {batch_size}, which {len(devices)} devices cannot share "
@@ -42,7 +47,7 @@ class DataParallel:
         own = [i for i, d in enumerate(devices) if d.process_index == jax.process_index()]
         per_device = batch_size // len(devices)
         self.places = range(own[0] * per_device, (own[-1] + 1) * per_device)
-        self._mode, self._mesh = mode, Mesh(np.array(devices), (AXIS,))
+        self._mode, self.mesh = mode, Mesh(np.array(devices), (AXIS,))
 
     def compile(self, step: Callable) -> Callable:
         """The step for all devices. It takes over the memory of the state that it is given."""
@@ -50,9 +55,9 @@ class DataParallel:
             return jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
         whole, split = PartitionSpec(), PartitionSpec(AXIS)
         each = jax.shard_map(
-            step, mesh=self._mesh, in_specs=(whole, split), out_specs=whole, check_vma=False
+            step, mesh=self.mesh, in_specs=(whole, split), out_specs=whole, check_vma=False
         )
-        return jit(each, donate_argnums=0)
+        return jit(each, platform=self.mesh.devices.flat[0].platform, donate_argnums=0)
 
     def replicate(self, state: PyTree) -> PyTree:
         """Puts a state, which is the same on all hosts, on every device."""
@@ -68,5 +73,5 @@ class DataParallel:
         return self._place(batch, PartitionSpec(AXIS))
 
     def _place(self, tree: PyTree, spec: PartitionSpec) -> PyTree:
-        sharding = NamedSharding(self._mesh, spec)
+        sharding = NamedSharding(self.mesh, spec)
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(sharding, x), tree)

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 import flax.linen as nn
 import jax
 import numpy as np
-import optax
 from etils import epath
 
 from raunet_jax.config import Config, load_config
@@ -29,14 +28,14 @@ from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.backend import start_devices
 from raunet_jax.runtime.checkpoints import Checkpoint, checksum
-from raunet_jax.runtime.devices import AXIS, DataParallel
+from raunet_jax.runtime.devices import DataParallel
 from raunet_jax.runtime.hosts import gather, host_count, on_first_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.loop import fit
 from raunet_jax.training.loss import Loss, make_loss, require_ignoring
 from raunet_jax.training.monitor import Monitor
-from raunet_jax.training.optimiser import make_optimiser
-from raunet_jax.training.step import State, Step, initial_state, make_step
+from raunet_jax.training.step import State
+from raunet_jax.training.trainer import Trainer
 from raunet_jax.workflows.check import CheckedData, check_data
 from raunet_jax.workflows.train_record import mark_finished, new_record, store_record
 from raunet_jax.workflows.train_report import report_run
@@ -86,19 +85,16 @@ def train(
         validator = Validator(spec, built, data.dataset.validation, run)
         steps = range(last.step if last else 0, record.steps)
 
-        has_frozen = bool(getattr(config.model, "frozen_stages", 0))
-        optimiser = make_optimiser(config.optimiser, record.schedule, has_frozen=has_frozen)
-        augment = Augmenter(config.augment, record.patch, record.plan.spacing or (1, 1))
-        step = _step(record, data, built, loss, optimiser, augment)
-        state = _starting_state(run, record, built, optimiser, last)
-        stream = _batches(record, data, augment, devices, steps)
+        trainer = _trainer(record, data, built, loss)
+        state = _starting_state(run, record, built, trainer, last)
+        stream = _batches(record, data, trainer.augment, devices, steps)
         on_first_host(lambda: store_record(run, record, saved, steps.start))
         _announce(run, record, data, steps, f"{device_names} in {built.dtype}")
         if steps.start <= steps.stop:
             validate = functools.partial(validator, last=steps.stop)
             fit(
                 state,
-                step,
+                trainer.step,
                 stream,
                 steps,
                 devices=devices,
@@ -145,30 +141,16 @@ def _share_batch(
     return config, DataParallel(config.train.parallel, size)
 
 
-def _step(
-    record: RunRecord,
-    data: CheckedData,
-    network: Network,
-    own_loss: Loss | None,
-    optimiser: optax.GradientTransformation,
-    augment: Augmenter,
-) -> Step:
-    config = record.config
-    module = network.for_training(AXIS, remat=config.train.remat)
+def _trainer(
+    record: RunRecord, data: CheckedData, network: Network, own_loss: Loss | None
+) -> Trainer:
+    config, spacing = record.config, record.plan.spacing
     loss = make_loss(config.loss, record.classes, record.spec.encoding, own_loss)
     if loss is own_loss and _has_ignored_pixels(record, data):
         weighted = config.loss.entropy is not None
         require_ignoring(loss, record.patch, network.outputs, weighted=weighted)
-    steps, frozen = record.steps, config.train.frozen_norm_share
-    return make_step(
-        module,
-        loss,
-        optimiser,
-        augment,
-        dtype=network.dtype,
-        average=config.optimiser.average,
-        freeze_after=round((1 - frozen) * steps) if frozen else None,
-        loss_stride=config.loss.stride,
+    return Trainer.of(
+        config, network, loss, spacing=spacing, schedule=record.schedule, steps=record.steps
     )
 
 
@@ -198,20 +180,14 @@ def _announce(run: RunFolder, record: RunRecord, data: CheckedData, steps: range
 
 
 def _starting_state(
-    run: RunFolder,
-    record: RunRecord,
-    network: Network,
-    optimiser: optax.GradientTransformation,
-    last: Checkpoint | None,
+    run: RunFolder, record: RunRecord, network: Network, trainer: Trainer, last: Checkpoint | None
 ) -> State:
-    average = record.config.optimiser.average is not None
-    begin = functools.partial(initial_state, optimiser=optimiser, average=average)
     if last:
         if network.is_own:
             network.check_fit(last.arrays["variables"], run)
-        state = fill(jax.eval_shape(begin, last.arrays["variables"]), last.arrays)
+        state = fill(jax.eval_shape(trainer.first_state, last.arrays["variables"]), last.arrays)
     else:
-        state = begin(initial_variables(record, network))
+        state = trainer.first_state(initial_variables(record, network))
         if host_count() > 1 and len(set(gather(checksum(state)))) > 1:
             raise InputError(
                 "The hosts would start from different weights. All must see the same "
