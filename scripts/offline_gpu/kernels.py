@@ -19,12 +19,10 @@ class Kernel(NamedTuple):
     Attributes:
       kind: `convolution`, or else its operation in the HLO.
       moved: the bytes of its operands and results, as if no cache held any.
-      source: the JAX operation that it comes from, with the layers around it.
     """
 
     kind: str
     moved: int
-    source: str
 
 
 def kernels(hlo: str) -> list[Kernel]:
@@ -37,8 +35,7 @@ def kernels(hlo: str) -> list[Kernel]:
         bodies = [computations[name] for name in re.findall(r"calls=(%[\w.-]+)", line[0])]
         convolves = any(map(_convolves, [line[0], *bodies]))
         moved = sum(sizes[name] for name in [line["name"], *_NAME.findall(line["operands"])])
-        source = "".join(re.findall(r'op_name="([^"]*)"', line[0]))
-        return Kernel("convolution" if convolves else line["operation"], moved, source)
+        return Kernel("convolution" if convolves else line["operation"], moved)
 
     return [kernel(line) for line in lines if line["operation"] in _LAUNCHES]
 

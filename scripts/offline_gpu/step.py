@@ -34,8 +34,8 @@ class Task(NamedTuple):
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        """From the data if there is a `data.root`. Otherwise a volume has one channel."""
-        if config.data.root:
+        """From the data if the config has any. Otherwise a volume has one channel."""
+        if config.data.root or config.data.phantoms:
             data = check_data(config)
             planned, plan = with_choices(config, data.choices), data.plan
             return cls(planned, data.dataset.classes, data.patch, plan.channels, plan.spacing)
@@ -46,18 +46,22 @@ class Task(NamedTuple):
                 "data.classes, patches.size or preprocess.size, and no budget."
             )
         channels = 3 if len(patch) == 2 else 1
-        return cls(config, class_table(config.data, None), patch, channels, config.preprocess.spacing)
+        return cls(
+            config, class_table(config.data, None), patch, channels, config.preprocess.spacing
+        )
 
 
 def lower(task: Task, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
-    """The step that `train` would run on these devices, if its cases fill the augmentation's box."""
+    """The step that `train` would run on these devices, on cases much larger than a patch."""
     config, encoding = task.config, encoding_of(task.classes)
     size, steps = config.train.batch(len(devices)), config.train.total_steps(_CASES, len(devices))
     shape, outputs = (*task.patch, task.channels), encoding.num_outputs(task.classes)
     network = Network.build(config.model, shape, outputs, config.train.precision or "bfloat16")
     loss = make_loss(config.loss, task.classes, encoding)
     schedule = make_schedule(config.optimiser, steps=steps, batch_size=size, cases=_CASES)
-    trainer = Trainer.of(config, network, loss, spacing=task.spacing, schedule=schedule, steps=steps)
+    trainer = Trainer.of(
+        config, network, loss, spacing=task.spacing, schedule=schedule, steps=steps
+    )
     parallel = DataParallel("jit", size, devices)
 
     def placed(shape: Sequence[int], dtype: type, *axes: str) -> jax.ShapeDtypeStruct:
