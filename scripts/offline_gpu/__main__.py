@@ -47,7 +47,7 @@ def report(task: Task, compiled: jax.stages.Compiled, devices: int) -> None:
     print(
         f"{task.config.model.name} on {devices} x H100, with {box[0]} patches of {patch} a step. "
         "Compiled, not run.\n"
-        f"Memory of each device: {held / 1e9:.1f} of {h100.MEMORY / 1e9:.0f} GB\n"
+        f"Memory of each device: {held / 1e9:.2f} of {h100.MEMORY / 1e9:.0f} GB\n"
         f"Input: up to {math.prod(box[1:]) / math.prod(task.patch):.1f} times the patches' bytes\n"
         f"Widest convolution window: {widest_window(hlo)}\n"
         f"Loops, whose kernels are not counted: {loops(hlo)}\n\n"
