@@ -12,9 +12,10 @@ import jax
 from raunet_jax.ops import plain
 from raunet_jax.ops.compiler import by_platform
 from raunet_jax.ops.cpu import lowering as cpu
-from raunet_jax.ops.cpu import pooling
+from raunet_jax.ops.cpu import pooling as cpu_pooling
 from raunet_jax.ops.cpu.depthwise import depthwise
 from raunet_jax.ops.gpu import lowering as gpu
+from raunet_jax.ops.gpu import pooling as gpu_pooling
 
 type PerAxis = int | Sequence[int]
 """One number for all spatial axes, or one for each."""
@@ -51,7 +52,9 @@ def conv_transpose(
 
 def max_pool(x: jax.Array) -> jax.Array:
     """ResNet's pooling of `[batch, h, w, channels]`: a 3x3 window, stride 2, padded by 1."""
-    return by_platform(x, cpu=pooling.max_pool, gpu=plain.max_pool, default=plain.max_pool)
+    return by_platform(
+        x, cpu=cpu_pooling.max_pool, gpu=gpu_pooling.max_pool, default=plain.max_pool
+    )
 
 
 # These two are jitted so that layers of one shape are traced once.

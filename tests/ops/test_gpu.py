@@ -7,7 +7,7 @@ import pytest
 
 from raunet_jax.models.layers import ConvBlock
 from raunet_jax.ops import compiler, plain
-from raunet_jax.ops.gpu import lowering
+from raunet_jax.ops.gpu import lowering, pooling
 
 RNG = np.random.default_rng(0)
 
@@ -42,6 +42,12 @@ def test_convolutions_and_their_gradients_match_xlas(name, kernel_size, stride, 
         RNG.standard_normal((2, *(7, 8, 5)[: len(stride)], 3), np.float32),
         RNG.standard_normal((*kernel_size, 3, 11), np.float32),
     )
+
+
+@pytest.mark.parametrize("size", [(8, 6), (7, 9), (1, 2)])
+def test_pooling_gives_a_tie_to_the_same_pixel_as_xla(size):
+    x = np.float32(RNG.integers(-2, 2, (2, *size, 5)))
+    assert_same(pooling.max_pool, plain.max_pool, x)
 
 
 @pytest.mark.parametrize("relu", [True, False])
