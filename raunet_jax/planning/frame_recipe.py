@@ -3,6 +3,7 @@
 from raunet_jax.models.network_settings import LeanFPNSettings
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.machine import Machine
+from raunet_jax.planning.rates import rate_for, warmup_for
 from raunet_jax.planning.survey import FrameSurvey
 
 _RARE = 0.25  # A class is rare if it is in fewer of the frames.
@@ -57,13 +58,12 @@ def choose_recipe(
 
 def _choose_optimiser(draft: Draft, steps: int, fine_tuning: bool) -> Draft:
     model = draft.config.model
-    rate = (1e-3 if fine_tuning else 3e-3) * min(1, 2000 / steps) ** 0.35
     is_pretrained = fine_tuning or getattr(model, "weights", None)
     factor = _ENCODER_FACTORS.get(getattr(model, "encoder", ""), 0.2) if is_pretrained else 1
     settings = {
-        "optimiser.learning_rate": float(f"{rate:.2g}"),
+        "optimiser.learning_rate": rate_for(steps, 1e-3 if fine_tuning else 3e-3),
         "optimiser.encoder_factor": factor,
-        "optimiser.warmup_steps": min(500, max(40, steps // 100)),
+        "optimiser.warmup_steps": warmup_for(steps, least=40),
         "optimiser.weight_decay": 0.05,
         "optimiser.clip_norm": 5,
     }

@@ -10,6 +10,7 @@ from raunet_jax.models.network_settings import OwnSettings
 from raunet_jax.planning.draft import Draft
 from raunet_jax.planning.grids import is_flat
 from raunet_jax.planning.machine import Machine
+from raunet_jax.planning.rates import rate_for, warmup_for
 from raunet_jax.planning.survey import THICK, Survey
 
 _MOST_OF_A_SCAN = 0.5  # Patches that hold this share of one are much alike, wherever they lie.
@@ -129,12 +130,12 @@ def _choose_optimiser(draft: Draft, steps: int, fine_tuning: bool) -> Draft:
         name, rate = "adam", 5e-4 if fine_tuning else 2e-3
         reason = "Adam, at a rate that suits trained weights or a network of your own."
     else:
-        name, rate = "muon", 6e-3 * min(1, 2000 / steps) ** 0.35
+        name, rate = "muon", rate_for(steps, 6e-3)
         reason = "Muon learns sooner than Adam. A longer run gets a lower rate."
     settings = {
         "optimiser.name": name,
-        "optimiser.learning_rate": float(f"{rate:.2g}"),
-        "optimiser.warmup_steps": min(500, max(30, steps // 100)),
+        "optimiser.learning_rate": rate,
+        "optimiser.warmup_steps": warmup_for(steps, least=30),
         "optimiser.weight_decay": 0.05,
         "optimiser.clip_norm": 12,
     }
