@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 import jax
 from etils import epath
 
-from raunet_jax.config.choices import with_choices
+from raunet_jax.config import Config
+from raunet_jax.config.choices import is_set, with_choices
 from raunet_jax.config.study import Trial
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.evaluation.comparison import Outcome
 from raunet_jax.evaluation.score_files import read_scores
 from raunet_jax.evaluation.scores import Scores
+from raunet_jax.models.network_settings import LeanFPNSettings
 from raunet_jax.runs.first_host import shared
 from raunet_jax.runs.resuming import begun_run, with_batch
 from raunet_jax.runs.run_folder import RunFolder
@@ -65,6 +67,12 @@ def _outcome(run: RunFolder) -> Outcome:
     return Outcome(run.path.name, steps, scores, read_metrics(run.path) if is_first_host() else {})
 
 
+def _is_encoder_open(config: Config) -> bool:
+    """Whether the planner has yet to choose it, so that its weights are not known."""
+    is_named = is_set(config, "model.encoder") or is_set(config, "model.weights")
+    return bool(config.budget) and isinstance(config.model, LeanFPNSettings) and not is_named
+
+
 def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
     """Refuses now what would otherwise stop the study after hours."""
     validated = _ValidationCases()
@@ -84,6 +92,8 @@ def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
             raise InputError("A study needs validation cases. Set data.split.validation.")
         if begun or not config.train.init_from:  # Else its parent may yet change the split.
             validated.add(trial, names)
+        if not (begun or config.train.init_from or _is_encoder_open(config)):
+            config.model.fetch_weights()
         if config.scores != trials[0].config.scores:
             raise InputError(
                 f"{trial.variant} and {trials[0].variant} differ in `scores`, so their scores "

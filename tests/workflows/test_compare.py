@@ -65,6 +65,14 @@ def test_variants_that_cannot_be_compared_are_refused_at_once(raunet, volumes, s
     assert not Path("runs").exists()
 
 
+def test_the_last_variants_missing_weights_are_found_before_the_first_trains(raunet, frames):
+    missing = "model={name: ternausnet, weights: lost.safetensors}"
+    study = {"config": str(frames / "config.yaml"), "variants": {"a": [], "b": [missing]}}
+    Path("mine.yaml").write_text(json.dumps(study))
+    assert "lost.safetensors" in raunet("compare", study="mine.yaml", status=1)
+    assert not Path("runs").exists()
+
+
 @pytest.mark.parametrize("name", shipped_configs("studies"))
 def test_a_shipped_study_has_variants_that_differ(name):
     trials = load_study(name, seeds=[0], folds=[0, 1])
