@@ -13,6 +13,7 @@ import jax
 from offline_gpu import h100
 from offline_gpu.kernels import kernels, loops, widest_window
 from offline_gpu.step import Task, lower
+from raunet_jax.cli.options import add_overrides
 from raunet_jax.config import load_config
 from raunet_jax.core.errors import InputError
 
@@ -20,7 +21,7 @@ from raunet_jax.core.errors import InputError
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/gpu_plan", description=__doc__)
     parser.add_argument("config", help="a YAML file, or the name of a shipped config")
-    parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE")
+    add_overrides(parser, "train.remat=true")
     parser.add_argument("--devices", type=int, default=1, metavar="N", help="H100s (default: 1)")
     parser.add_argument("--hlo", type=Path, metavar="FILE", help="for the compiled program's text")
     args = parser.parse_args()

@@ -4,7 +4,6 @@ import jax
 from jax.experimental import topologies
 
 MEMORY = 84_929_347_584
-BYTES_A_SECOND = 3_352_320_000_000
 
 _HARDWARE = {
     "cuda_compute_capability": "{major: 9}",
@@ -12,7 +11,7 @@ _HARDWARE = {
     "fpus_per_core": 128,
     "clock_rate_ghz": 1.98,
     "device_memory_size": MEMORY,
-    "memory_bandwidth": BYTES_A_SECOND,
+    "memory_bandwidth": 3_352_320_000_000,
     "l2_cache_size": 50 * 2**20,
     "shared_memory_per_core": 228 * 2**10,
     "shared_memory_per_block": 48 * 2**10,
