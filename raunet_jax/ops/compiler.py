@@ -11,19 +11,19 @@ import platformdirs
 from jax import lax
 from jax.typing import DTypeLike
 
+from raunet_jax.ops.cpu import processor
+
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
         # This pass would remove the barriers of `materialise` before fusion.
         "xla_disable_hlo_passes": "cse_barrier_expander",
-        # YNNPACK's convolutions run one after another on one core. Eigen's run side by side.
-        "xla_cpu_experimental_ynn_fusion_type": (
-            "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-        ),
+        # It halves the time to compile a large step, whose time goes to library calls anyway.
+        "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
     },
     # XLA would turn each volume to channels first and back, and tensor cores want channels last.
     "gpu": {"xla_gpu_force_conv_nhwc": True},
 }
-# What is being traced for: "plain", "gpu" or "any". `jax.jit` keeps a trace for each.
+# What is being traced for: "plain", "gpu", "onednn" or "any". `jax.jit` keeps a trace for each.
 _TARGET = jax.make_user_context(default_value="any")
 
 
@@ -37,13 +37,14 @@ def jit(function: Callable, *, platform: str | None = None, **options: Any) -> A
     4.0
     """
     platform = platform or jax.default_backend()
-    wanted = _OPTIONS.get(platform, {})
+    wanted, target = _OPTIONS.get(platform, {}), "gpu" if platform == "gpu" else "any"
     known = {name: value for name, value in wanted.items() if _is_known(name, value)}
+    if platform == "cpu" and _has_onednn():
+        known, target = known | _onednn_options(), "onednn"
 
     @functools.wraps(function)
     def traced(*arguments: Any, **keywords: Any) -> Any:
-        only_gpu = platform == "gpu" and _TARGET.value == "any"
-        with _TARGET("gpu") if only_gpu else nullcontext():
+        with _TARGET(target) if _TARGET.value == "any" else nullcontext():
             return function(*arguments, **keywords)
 
     return jax.jit(traced, compiler_options=known or None, **options)
@@ -59,6 +60,36 @@ def _is_known(name: str, value: Any) -> bool:
     return True
 
 
+def _onednn_options() -> dict[str, Any]:
+    left_out = [
+        _OPTIONS["cpu"]["xla_disable_hlo_passes"],
+        "onednn-ops-rewriter",  # It would hand over whatever looks like a norm or a softmax.
+        processor.identity(),  # No pass has this name. It is here to be part of the cache's key.
+    ]
+    return {
+        "xla_cpu_experimental_onednn_custom_call": True,
+        "xla_disable_hlo_passes": ",".join(left_out),
+        # Otherwise YNNPACK would take convolutions first, and it has none in bfloat16.
+        "xla_cpu_experimental_ynn_fusion_type": (
+            "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        ),
+    }
+
+
+@functools.cache
+def _has_onednn() -> bool:
+    """Whether this build of XLA hands convolutions to oneDNN. Those for ARM do not."""
+    on_cpu = jax.sharding.NamedSharding(
+        jax.sharding.Mesh(jax.local_devices(backend="cpu")[:1], "x"), jax.P()
+    )
+    x = jax.ShapeDtypeStruct((8, 8, 3, 3), jnp.float32, sharding=on_cpu)
+    probe = jax.jit(lambda x, kernel: lax.conv(x, kernel, (1, 1), "SAME")).lower(x, x)
+    try:
+        return "__onednn$convolution" in (probe.compile(_onednn_options()).as_text() or "")
+    except jax.errors.JaxRuntimeError:
+        return False
+
+
 def plain_xla() -> AbstractContextManager[None]:
     """Within this context, networks are traced as XLA's own operations and nothing else.
 
@@ -72,9 +103,9 @@ def plain_xla() -> AbstractContextManager[None]:
     return _TARGET("plain")
 
 
-def tracing_for_gpu() -> bool:
-    """Whether this is within `jit` on a GPU, so that no other platform has to be catered for."""
-    return _TARGET.value == "gpu"
+def tracing_for(*targets: str) -> bool:
+    """Whether this is within `jit` for one of these: `"gpu"`, or `"onednn"` on a CPU."""
+    return _TARGET.value in targets
 
 
 def by_platform(
@@ -84,12 +115,12 @@ def by_platform(
     cpu, gpu, default = (functools.partial(each, **options) for each in (cpu, gpu, default))
     if _TARGET.value == "any":
         return lax.platform_dependent(*arguments, cpu=cpu, cuda=gpu, default=default)
-    return (gpu if tracing_for_gpu() else default)(*arguments)
+    return {"onednn": cpu, "gpu": gpu, "plain": default}[_TARGET.value](*arguments)
 
 
 def materialise[T](tree: T) -> T:
     """Has arrays computed once and stored, where a CPU would recompute them in each consumer."""
-    return lax.optimization_barrier(tree) if _TARGET.value == "any" else tree
+    return lax.optimization_barrier(tree) if tracing_for("any", "onednn") else tree
 
 
 def concatenate(parts: Sequence[jax.Array]) -> jax.Array:

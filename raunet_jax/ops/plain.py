@@ -16,14 +16,14 @@ def conv(
 ) -> jax.Array:
     """See `ops.conv.conv`."""
     edges = [(p, p) for p in padding]
-    return _correlate(x, kernel, stride, edges, feature_group_count=groups)
+    return correlate(x, kernel, stride, edges, feature_group_count=groups)
 
 
 def conv_transpose(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
     """See `ops.conv.conv_transpose`."""
     edges = [(k - 1 - p,) * 2 for k, p in zip(kernel.shape[:-2], padding, strict=True)]
     flipped, ones = jnp.flip(kernel, range(len(stride))), [1] * len(stride)
-    return _correlate(x, flipped, ones, edges, lhs_dilation=stride)
+    return correlate(x, flipped, ones, edges, lhs_dilation=stride)
 
 
 def max_pool(x: jax.Array) -> jax.Array:
@@ -40,9 +40,10 @@ def normalise(
     return jax.nn.relu(y) if relu else y
 
 
-def _correlate(
+def correlate(
     x: jax.Array, kernel: jax.Array, stride: Any, edges: Any, **options: Any
 ) -> jax.Array:
+    """XLA's convolution with channels last. `edges` is the padding before and after each axis."""
     spatial = "DHW"[5 - x.ndim :]
     layout = f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"
     with arithmetic_in(x.dtype):

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,8 +7,8 @@ import pytest
 
 from raunet_jax.models.layers import Conv
 from raunet_jax.ops import conv as ops
-from raunet_jax.ops import pyramid
-from raunet_jax.ops.cpu.winograd import winograd
+from raunet_jax.ops import compiler, pyramid
+from raunet_jax.ops.cpu import winograd
 
 pytestmark = pytest.mark.slow
 
@@ -39,9 +41,11 @@ def value_and_gradients(function, x, kernel):
 
 
 def assert_same(ours, theirs, x, kernel):
+    """Under our `jit`, which has oneDNN, and under a user's, which has not."""
     both = jax.jit(lambda x, k: [value_and_gradients(f, x, k) for f in (ours, theirs)])
-    results = both(x, kernel)
-    for got, expected in zip(*results, strict=True):
+    for_users, results = both(x, kernel)
+    for_us = compiler.jit(functools.partial(value_and_gradients, ours))(x, kernel)
+    for got, expected in zip([*for_users, *for_us], 2 * results, strict=True):
         np.testing.assert_allclose(got, expected, atol=2e-5 * np.abs(expected).max(), rtol=0)
 
 
@@ -50,7 +54,7 @@ def assert_same(ours, theirs, x, kernel):
     [
         ((2, 9, 14), 3, 1, 1),
         ((3, 67, 53), 3, 1, 0),  # Several blocks of rows, the last one short.
-        ((6, 20, 21), 2, 1, 1),  # Several blocks of whole images.
+        ((6, 20, 21), 2, 1, 1),  # Blocks that span images.
         ((2, 13, 16), 7, 2, 3),
         ((2, 9, 8), 3, 2, 1),
         ((1, 1, 2), 3, 1, 1),  # Fewer pixels than channels.
@@ -90,23 +94,23 @@ def test_a_strided_volume_matches_xla_when_no_gradient_is_taken(size, stride):
     np.testing.assert_allclose(got, xla_conv(x, kernel, stride, padding), atol=1e-4)
 
 
-def test_channels_that_fill_no_whole_vector_match_xla():
-    x, kernel = normal(2, 5, 6, 11), normal(3, 3, 11, 4, seed=1)
-    assert_same(
-        lambda x, k: ops.conv(x, k, padding=1), lambda x, k: xla_conv(x, k, 1, 1), x, kernel
-    )
-
-
 @pytest.mark.parametrize(
-    ("shape", "padding"), [((2, 13, 9), 1), ((1, 12, 9), 0), ((2, 7, 6, 5), 1)]
+    ("shape", "kernel_shape", "padding"),
+    [
+        ((2, 23, 25, 130), (3, 3, 130, 128), 1),
+        ((1, 40, 33, 128), (3, 3, 128, 128), 0),
+        ((2, 9, 11, 13, 48), (3, 3, 3, 48, 50), 1),
+        ((2, 18, 17, 19, 32), (3, 3, 1, 32, 48), (1, 1, 0)),
+    ],
 )
-def test_winograd_matches_xla(shape, padding):
-    rank = len(shape) - 1
+def test_winograd_matches_xla(shape, kernel_shape, padding):
+    x = normal(*shape)
+    assert winograd.pays(x, kernel_shape, (1,))
     assert_same(
-        lambda x, k: winograd(x, k, padding),
+        lambda x, k: ops.conv(x, k, padding=padding),
         lambda x, k: xla_conv(x, k, 1, padding),
-        normal(*shape, 8),
-        normal(*[3] * rank, 8, 9, seed=1),
+        x,
+        normal(*kernel_shape, seed=1),
     )
 
 

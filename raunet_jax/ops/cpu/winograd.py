@@ -4,18 +4,20 @@ Four slices of the output come from six convolutions over the other axes, in pla
 """
 
 import functools
+import math
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from raunet_jax.ops import plain
 from raunet_jax.ops.compiler import materialise
-from raunet_jax.ops.cpu import planar
+from raunet_jax.ops.cpu.rows import take_rows
 
 _Terms = Sequence[jax.Array]
 
-_INPUT = np.array(
+INPUT = np.array(
     (
         (4, 0, -5, 0, 1, 0),
         (0, -4, -4, 1, 1, 0),
@@ -25,7 +27,7 @@ _INPUT = np.array(
         (0, 4, 0, -5, 0, 1),
     )
 )
-_FILTER = np.array(
+FILTER = np.array(
     (
         (1 / 4, 0, 0),
         (-1 / 6, -1 / 6, -1 / 6),
@@ -35,60 +37,52 @@ _FILTER = np.array(
         (0, 0, 1),
     )
 )
-_OUTPUT = np.array(
+OUTPUT = np.array(
     ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1))
 )
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def winograd(x: jax.Array, kernel: jax.Array, padding: int) -> jax.Array:
-    """`ops.conv.conv` at stride 1."""
-    return _forward(x, kernel, padding)[0]
+def pays(x: jax.Array, kernel_shape: Sequence[int], stride: Sequence[int]) -> bool:
+    """Whether to use it for this convolution. In bfloat16, its sums would lose too many digits."""
+    pixels, channels = math.prod(x.shape[:-1]), kernel_shape[-2:]
+    return (
+        x.dtype == jnp.float32
+        and (kernel_shape[0], max(stride)) == (3, 1)
+        and min(channels) >= 16
+        and pixels >= max(channels) // 2  # Otherwise transforming the kernel costs more.
+        and pixels * math.prod(kernel_shape) >= 1.5e8  # Otherwise it is not worth compiling.
+    )
 
 
-def _forward(x: jax.Array, kernel: jax.Array, padding: int) -> tuple[jax.Array, tuple]:
-    size, *rest = (n + 2 * padding - 2 for n in x.shape[1:-1])
-    inputs, filters = _mix(_INPUT, _tiles(x, 6, padding, size)), _mix(_FILTER, list(kernel))
+def correlate(x: jax.Array, kernel: jax.Array, edges: Sequence[tuple[int, int]]) -> jax.Array:
+    """`plain.correlate` at stride 1."""
+    size = x.shape[1] + sum(edges[0]) - 2
+    inputs, filters = _mix(INPUT, _tiles(x, edges[0][0], size)), _mix(FILTER, list(kernel))
+    across = edges[1:] if x.ndim == 5 else ((0, 0), edges[1])
     products = [
-        planar.correlate(a, b if x.ndim == 5 else b[None], _across(x, padding))
+        plain.correlate(a, b if x.ndim == 5 else b[None], (1, 1), across)
         for a, b in zip(inputs, filters, strict=True)
     ]
-    tiles = len(x) * -(-size // 4)
-    y = jnp.stack(_mix(_OUTPUT, [p.reshape(tiles, -1) for p in products]), 1)
-    y = materialise(y).reshape(len(x), -1, *rest, kernel.shape[-1])
-    return y[:, :size], (inputs, kernel)
+    tiles, rest = len(x) * -(-size // 4), products[0].shape[2 - x.ndim :]
+    # Without the barrier, oneDNN would do some of these sums, more slowly.
+    y = jnp.stack(_mix(OUTPUT, [p.reshape(tiles, -1) for p in materialise(products)]), 1)
+    return materialise(y).reshape(len(x), -1, *rest)[:, :size]
 
 
-def _backward(padding: int, saved: tuple, g: jax.Array) -> tuple[jax.Array, jax.Array]:
-    inputs, kernel = saved
-    g, kernel_size = materialise(g), (3, 3) if g.ndim == 5 else (1, 3)
-    dx = _forward(g, jnp.flip(kernel, range(g.ndim - 2)).swapaxes(-1, -2), 2 - padding)[0]
-    products = [
-        planar.weight_gradient(a, b, kernel_size, _across(g, padding))
-        for a, b in zip(inputs, _mix(_OUTPUT.T, _tiles(g, 4, 0, g.shape[1])), strict=True)
-    ]
-    return dx, jnp.stack(_mix(_FILTER.T, products)).reshape(kernel.shape)
+def transform(matrix: np.ndarray, x: jax.Array) -> jax.Array:
+    """`matrix` times `x` along its first axis, as one loop over memory."""
+    columns = np.float32(matrix.T).reshape(*matrix.T.shape, *[1] * (x.ndim - 1))
+    return functools.reduce(jnp.add, map(jnp.multiply, columns, jnp.unstack(x)))
 
 
-winograd.defvjp(_forward, _backward)
-
-
-def _tiles(x: jax.Array, length: int, padding: int, size: int) -> _Terms:
-    """For each place in a tile of `length` slices, that slice of every tile, as planes."""
+def _tiles(x: jax.Array, padding: int, size: int) -> _Terms:
+    """For each place in a tile of six slices, that slice of every tile, as planes."""
     (batch, depth, *rest), count = x.shape, -(-size // 4)
     shape = (batch * count, *rest) if x.ndim == 5 else (batch, count, *rest)
-    slices, terms = x.reshape(batch * depth, -1), []
-    for place in range(length):
-        index = 4 * np.arange(count) + place - padding
-        inside = np.tile((index >= 0) & (index < depth), batch)[:, None]
-        rows = (depth * np.arange(batch)[:, None] + index.clip(0, depth - 1)).ravel()
-        taken = slices.at[rows].get(mode="promise_in_bounds")
-        terms.append((taken if inside.all() else jnp.where(inside, taken, 0)).reshape(shape))
-    return terms
-
-
-def _across(x: jax.Array, padding: int) -> planar.Padding:
-    return ((padding, padding) if x.ndim == 5 else (0, 0), (padding, padding))
+    slices, first = x.reshape(batch * depth, -1), depth * np.arange(batch)[:, None]
+    places = (4 * np.arange(count) + place - padding for place in range(6))
+    numbers = (np.where((at >= 0) & (at < depth), first + at, -1).ravel() for at in places)
+    return [take_rows(slices, each).reshape(shape) for each in numbers]
 
 
 def _mix(matrix: np.ndarray, terms: _Terms) -> _Terms:
