@@ -32,7 +32,6 @@ from raunet_jax.cli.main import main
 from raunet_jax.config import load_config
 from raunet_jax.data import sampling
 from raunet_jax.runs import lock
-from raunet_jax.workflows import train
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -99,7 +98,7 @@ def _train(plan, arguments, devices):
 
 
 def _disturb(plan, checkpoints):
-    batches, read_batch = train.batches, sampling.read_batch
+    batches, read_batch = sampling.batches, sampling.read_batch
 
     def kill_while_saving():
         while not any(checkpoints.glob(f"{plan['kill_saving']}/*/*")):
@@ -126,7 +125,7 @@ def _disturb(plan, checkpoints):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
             yield batch
 
-    train.batches, sampling.read_batch = watched, failing_read
+    sampling.batches, sampling.read_batch = watched, failing_read
     if "bucket" in plan:
         os.environ["EPATH_USE_TF"], lock._LEASE_SECONDS = "false", 0.9
         mount_caching_bucket(setattr)

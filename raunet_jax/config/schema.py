@@ -36,6 +36,11 @@ class Config(Settings):
     predict: PredictSettings = PredictSettings()
     scores: ScoreSettings = ScoreSettings()
 
+    @property
+    def is_all_built_in(self) -> bool:
+        """Whether neither the network nor the loss is a user's own."""
+        return "own" not in (self.model.name, self.loss.name)
+
     @model_validator(mode="before")
     @classmethod
     def _planned_network_needs_no_name(cls, given: Any) -> Any:

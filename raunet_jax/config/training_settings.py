@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from raunet_jax.core.settings import Proportion, Settings
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "fastest"]
 
 
 class OptimiserSettings(Settings):
@@ -64,7 +64,8 @@ class TrainSettings(Settings):
     """A run or a bundle to fine-tune. Its plan, its split and the weights of the classes with the
     same names are kept."""
     precision: Precision | None = None
-    """Of the network's arithmetic. Unset: `float32` on a CPU, else `bfloat16`."""
+    """Of the network's arithmetic. `fastest` is `bfloat16` where the hardware has it, and else
+    `float32`. Unset: the same, but a run that begins in `float32` stays in it on any CPU."""
     parallel: Literal["jit", "pmap"] = "jit"
     """How the step is spread over devices. Both give the same model."""
     remat: bool = False

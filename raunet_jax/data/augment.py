@@ -1,7 +1,7 @@
 """Augmentation on the device: from a box that the host cut out to a patch to train on."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -15,6 +15,8 @@ from raunet_jax.ops.warp import warp
 
 Patches = tuple[jax.Array, jax.Array, jax.Array | None]
 """Images, labels, and weights if there are any."""
+
+_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,35 @@ class Augmenter:
             )
         return image, labels, weights
 
+    def reach(self, seed: int, index: int) -> np.ndarray:
+        """`[2, axes]`: the least and the greatest of a sample's points, from its `centre`."""
+        return self._reaches(seed, index // _AT_ONCE)[index % _AT_ONCE]
+
+    @functools.cached_property
+    def _reaches(self) -> Callable[[int, int], np.ndarray]:
+        """For many samples at once, since the device that draws them is busy training."""
+
+        def of_sample(seed: jax.Array, index: jax.Array) -> jax.Array:
+            matrix, shift = self._move(_keys(seed, index)[0])
+            half = (jnp.abs(matrix) * (np.array(self.patch) - 1) / 2).sum(1)
+            return jnp.stack([shift - half, shift + half])
+
+        compiled, numbers = jax.jit(jax.vmap(of_sample, (None, 0))), np.arange(_AT_ONCE)
+        return functools.lru_cache(4)(
+            lambda seed, n: np.array(compiled(np.uint32(seed), np.uint32(n * _AT_ONCE + numbers)))
+        )
+
     def _points(self, key: jax.Array, centre: jax.Array) -> list[jax.Array]:
         """Where in the box each pixel of the patch lies."""
+        (matrix, shift), rank = self._move(key), len(self.patch)
+        centre += shift
+        grid = jnp.meshgrid(
+            *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
+        )
+        return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+
+    def _move(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The matrix that turns, zooms and flips a sample's patch, and then its shift."""
         s, rank = self.settings, len(self.patch)
         draw = _SpatialDraw.of(key)
         moved = jnp.abs(draw.chance) < s.spatial_share
@@ -64,11 +93,7 @@ class Augmenter:
         turn = _rotation(angle * np.radians(s.rotation), self._axis(draw.axis))[:rank, :rank]
         aspect = np.array(self.spacing) / np.array(self.spacing)[:, None]
         matrix = turn * aspect * (1 + s.zoom) ** zoom * jnp.where(flip, -1, 1)
-        centre += shift * s.shift * np.array(self.patch)
-        grid = jnp.meshgrid(
-            *[jnp.arange(n) - (n - 1) / 2 for n in self.patch], indexing="ij", sparse=True
-        )
-        return [sum((matrix[i, j] * grid[j] for j in range(rank)), centre[i]) for i in range(rank)]
+        return matrix, shift * s.shift * np.array(self.patch)
 
     def _axis(self, draws: jax.Array) -> jax.Array:
         """What a sample is turned about. Two draws in [-1, 1] place it evenly on the sphere."""

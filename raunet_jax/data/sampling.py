@@ -5,7 +5,7 @@ host only cuts out a box around it; `augment` takes the patch from that box on t
 """
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import grain
 import numpy as np
@@ -19,7 +19,8 @@ Batch = dict[str, np.ndarray]
 """`image`, `labels` and perhaps `weights` of the boxes; `centre`, of the patch within its box;
 `seed` and `index`, of the stream and of the sample in it; and `case`, the number of its case."""
 
-_FILL = {"image": 0, "labels": IGNORE, "weights": 0}
+FILL = {"image": 0, "labels": IGNORE, "weights": 0}
+"""The parts of a box, and what each holds outside its case."""
 _CANDIDATES = 16
 _ALWAYS = 0.9  # A class that is in this share of the cases is part of the scene, and not pasted.
 
@@ -38,8 +39,14 @@ def sample_stream(
     patch: Sequence[int],
     box: Sequence[int],
     seed: int,
+    reach: Callable[[int, int], np.ndarray] | None = None,
 ) -> grain.MapDataset:
-    """Samples whose boxes measure `box`, or less where no case is that large."""
+    """Samples whose boxes measure `box`, or less where no case is that large.
+
+    Args:
+      reach: `Augmenter.reach`. A sample then holds only the piece of its box that its patch is
+        taken from, with the piece's `corner` in the box, and the size of the `box`.
+    """
     holding = {
         c: pool
         for c in range(len(classes))
@@ -63,12 +70,18 @@ def sample_stream(
             centre = _centre_near(case, wanted, sides, rng)
         else:
             centre = _pixel_of(case, wanted, rng) - (sides + 1) % 2 / 2
-        sample = _cut(case, centre, size)
+        corner, (low, high) = _box_corner(case, centre, size), (0 * size, size)
+        if reach:
+            low, high = piece(centre - corner + reach(seed, index), size)
+        sample = _cut(case, corner + low, high - low)
         if passing and rng.random() < settings.paste:
             pasted = int(rng.choice(passing))
             donor = cases[int(rng.choice(holding[pasted]))]
-            donated = _cut(donor, _centre_near(donor, pasted, sides, rng), size)
-            sample = _paste(sample, donated, pasted)
+            donors = _box_corner(donor, _centre_near(donor, pasted, sides, rng), size)
+            sample = _paste(sample, _cut(donor, donors + low, high - low), pasted)
+        sample["centre"] = (centre - corner).astype(np.float32)
+        if reach:
+            sample |= {"corner": low.astype(np.int32), "box": size}
         identity = {"seed": seed, "index": index, "case": number}
         return sample | {k: np.array(v, np.uint32) for k, v in identity.items()}
 
@@ -79,9 +92,13 @@ def batches(
     stream: grain.MapDataset, batch_size: int, places: range, steps: range
 ) -> Iterator[Batch]:
     """For each of `steps`, the samples at `places` in its global batch, read ahead on threads."""
+    return read_ahead(functools.partial(read_batch, stream, batch_size, places), steps)
+
+
+def read_ahead[T](read: Callable[[int], T], steps: range) -> Iterator[T]:
+    """`read` of each step, on as many threads as suit this host."""
     if not steps:
         return iter(())
-    read = functools.partial(read_batch, stream, batch_size, places)
     threads = min(max(4, usable_cores() // 2), 16)  # Each holds a batch.
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=threads)
     return iter(grain.MapDataset.range(steps.start, steps.stop).map(read).to_iter_dataset(options))
@@ -89,7 +106,11 @@ def batches(
 
 def read_batch(stream: grain.MapDataset, batch_size: int, places: range, step: int) -> Batch:
     """One item of `batches`."""
-    samples = [stream[step * batch_size + place] for place in places]
+    return stacked([stream[step * batch_size + place] for place in places])
+
+
+def stacked(samples: Sequence[Batch]) -> Batch:
+    """The samples as a batch."""
     return {key: np.stack([sample[key] for sample in samples]) for key in samples[0]}
 
 
@@ -130,7 +151,7 @@ def _paste(sample: Batch, donor: Batch, number: int) -> Batch:
     """`sample`, covered by the pixels of `donor` that are of this class."""
     covered = donor["labels"] == number
     pasted = {part: np.array(array) for part, array in sample.items()}
-    for part in _FILL.keys() & sample.keys():
+    for part in FILL.keys() & sample.keys():
         pasted[part][covered] = donor[part][covered]
     return pasted
 
@@ -149,11 +170,20 @@ def _lookalike(
     return candidates[np.abs(differences).sum(-1).argmin()]
 
 
-def _cut(case: PreparedCase, centre: np.ndarray, size: np.ndarray) -> Batch:
-    start = np.clip(np.rint(centre - (size - 1) / 2), 0, np.maximum(case.shape - size, 0))
-    region = tuple(map(slice, start.astype(int), start.astype(int) + size))
-    sample = {"centre": (centre - start).astype(np.float32)}
-    for part, fill in _FILL.items():
+def _box_corner(case: PreparedCase, centre: np.ndarray, size: np.ndarray) -> np.ndarray:
+    corner = np.clip(np.rint(centre - (size - 1) / 2), 0, np.maximum(case.shape - size, 0))
+    return corner.astype(int)
+
+
+def piece(extremes: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the end of the voxels that interpolate any point between two extremes."""
+    low, high = np.floor(extremes[0] - 0.01), np.floor(extremes[1] + 0.01) + 2  # For rounding.
+    return low.clip(0, size).astype(int), high.clip(0, size).astype(int)
+
+
+def _cut(case: PreparedCase, corner: np.ndarray, size: np.ndarray) -> Batch:
+    region, sample = tuple(map(slice, corner, corner + size)), {}
+    for part, fill in FILL.items():
         if part in case.files:
             cut = case.open(part)[region]
             sample[part], shape = cut, (*size, *cut.shape[len(size) :])

@@ -61,6 +61,7 @@ class WindowedNetwork:
       coarse_to_fine: what the outputs mean, if the windows that they show to be empty are skipped.
       blend_bytes: the memory that it may then take for the logits of a whole scan.
       log: where its windows are noted, if anywhere.
+      onednn: see `ops.compiler.jit`.
     """
 
     forward: jax.tree_util.Partial
@@ -71,6 +72,7 @@ class WindowedNetwork:
     coarse_to_fine: LabelEncoding | None = field(default=None, kw_only=True)
     blend_bytes: int = field(default=0, kw_only=True)
     log: WindowLog | None = field(default=None, kw_only=True)
+    onednn: bool = field(default=False, kw_only=True)
     _copies: dict = field(default_factory=dict, kw_only=True, repr=False, compare=False)
 
     def forward_on(self, devices: jax.sharding.Sharding) -> jax.tree_util.Partial:
@@ -113,7 +115,8 @@ class WindowedNetwork:
     ) -> Iterator[tuple[Window, jax.Array]]:
         def output(window: Window) -> jax.Array:
             def run() -> jax.Array:
-                return _compiled()(self.forward, self.mirror, window.cut(image), window.weights)
+                compiled = _compiled(self.onednn)
+                return compiled(self.forward, self.mirror, window.cut(image), window.weights)
 
             return self.log.output(window, run) if self.log else run()
 
@@ -143,8 +146,8 @@ def diverged() -> InputError:
 
 
 @functools.cache  # `jit` starts a backend, which an import must not.
-def _compiled() -> Callable[..., jax.Array]:
-    return jit(weighted_logits, static_argnums=1)
+def _compiled(onednn: bool) -> Callable[..., jax.Array]:
+    return jit(weighted_logits, onednn=onednn, static_argnums=1)
 
 
 def weighted_logits(

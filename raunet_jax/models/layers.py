@@ -1,5 +1,6 @@
 """Layers of any rank that the networks share."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -9,9 +10,12 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from raunet_jax.ops.compiler import materialise
-from raunet_jax.ops.conv import PerAxis, conv, conv_transpose, per_axis
+from raunet_jax.ops.conv import PerAxis, conv, conv_of_parts, conv_transpose, per_axis
 from raunet_jax.ops.gelu import gelu
 from raunet_jax.ops.normalise import normalise
+
+type Features = jax.Array | Sequence[jax.Array]
+"""An array, or several of one size whose channels are taken together."""
 
 FROZEN = "frozen_statistics"
 """A collection of flags, shaped like `batch_stats`. They are arrays, so that no change compiles."""
@@ -41,16 +45,22 @@ class Conv(nn.Module):
     bias_init: nn.initializers.Initializer = nn.initializers.zeros
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, inputs: Features) -> jax.Array:
+        x, *others = inputs if isinstance(inputs, Sequence) else [inputs]
         if self.transposed and self.groups > 1:
             raise ValueError("a transposed convolution cannot have groups")
+        if others and (self.transposed or self.groups > 1):
+            raise ValueError("only a plain convolution takes several inputs")
         kernel_size = per_axis(self.kernel_size, x.ndim - 2)
-        shape = (*kernel_size, x.shape[-1] // self.groups, self.features)
+        channels = sum(each.shape[-1] for each in (x, *others))
+        shape = (*kernel_size, channels // self.groups, self.features)
         init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # As in PyTorch.
         kernel = self.param("kernel", init, shape).astype(x.dtype)
         padding = [(k - 1) // 2 for k in kernel_size] if self.padding is None else self.padding
         if self.transposed:
             y = conv_transpose(x, kernel, stride=self.stride, padding=padding)
+        elif others:
+            y = conv_of_parts([x, *others], kernel, stride=self.stride, padding=padding)
         else:
             y = conv(x, kernel, stride=self.stride, padding=padding, groups=self.groups)
         if self.use_bias:
@@ -148,7 +158,7 @@ class ConvBlock(nn.Module):
     padding: PerAxis | None = None
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
+    def __call__(self, x: Features, train: bool) -> jax.Array:
         shape = self.features, self.kernel_size, self.stride, self.padding
         x = Conv(*shape, transposed=self.transposed, use_bias=self.use_bias, name="conv")(x)
         norm = BatchNorm(self.axis_name, self.initial_scale, self.relu, name="norm")
@@ -164,10 +174,13 @@ class ConvStack(nn.Module):
     axis_name: str | None = None
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        for _ in range(self.depth):
-            block = ConvBlock(self.features, 3, use_bias=self.use_bias, axis_name=self.axis_name)
-            x = block(x, train)
+    def __call__(self, inputs: Features, train: bool) -> jax.Array:
+        block = functools.partial(
+            ConvBlock, self.features, 3, use_bias=self.use_bias, axis_name=self.axis_name
+        )
+        x = block()(inputs, train)
+        for _ in range(self.depth - 1):
+            x = block()(x, train)
         return x
 
 

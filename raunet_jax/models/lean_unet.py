@@ -13,6 +13,7 @@ from raunet_jax.models.layers import Conv, ConvBlock, mostly_background, remater
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import PerAxis, per_axis
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
+from raunet_jax.ops.relu import relu
 
 
 class ResidualBlock(nn.Module):
@@ -27,7 +28,7 @@ class ResidualBlock(nn.Module):
             ConvBlock, x.shape[-1], self.kernel_size, use_bias=False, axis_name=self.axis_name
         )
         y = block(name="first")(x, train)
-        return materialise(nn.relu(x + block(relu=False, name="second")(y, train)))
+        return materialise(relu(x + block(relu=False, name="second")(y, train)))
 
 
 class LeanUNet(nn.Module):

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import Variables, check_same_shapes
 from raunet_jax.models.network_settings import NetworkSettings, OwnSettings
-from raunet_jax.ops.compiler import arithmetic_in, plain_xla, usual_precision
+from raunet_jax.ops.compiler import arithmetic_in, plain_xla, precision_here
 
 type Forward = Callable[[Variables, jax.Array], jax.Array]
 
@@ -50,7 +50,7 @@ class Network:
         is_own = own is not None and isinstance(settings, OwnSettings)
         module = own if own is not None and is_own else settings.build(outputs)
         module = _with_fields(module, num_classes=outputs, axis_name=None, remat=False)
-        return cls(module, input_shape, outputs, jnp.dtype(precision or usual_precision()), is_own)
+        return cls(module, input_shape, outputs, jnp.dtype(precision_here(precision)), is_own)
 
     def for_training(self, axis_name: str, *, remat: bool) -> nn.Module:
         """The module, with batch statistics that span the devices along `axis_name`."""

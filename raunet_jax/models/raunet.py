@@ -12,6 +12,7 @@ from raunet_jax.models.encoders.encoder import Encoder
 from raunet_jax.models.encoders.resnet import ResNet34
 from raunet_jax.models.layers import Conv, ConvBlock, mostly_background, rematerialised
 from raunet_jax.ops.pyramid import crop, pad_to_multiple
+from raunet_jax.ops.relu import relu
 
 
 class DecoderBlock(nn.Module):
@@ -66,7 +67,7 @@ class RAUNet(nn.Module):
             x = functools.reduce(jnp.add, joined)
         x = decoder(64, self.axis_name, name=f"decoder{len(skips)}")(x, train)
 
-        x = nn.relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))
-        x = nn.relu(Conv(32, 3, padding=0, name="head_conv")(x))
+        x = relu(Conv(32, 3, 2, padding=0, transposed=True, name="head_up")(x))
+        x = relu(Conv(32, 3, padding=0, name="head_conv")(x))
         logits = Conv(self.num_classes, 2, padding=1, bias_init=mostly_background, name="logits")(x)
         return crop(logits, images.shape[1:-1]).astype(jnp.float32)

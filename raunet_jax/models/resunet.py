@@ -10,7 +10,6 @@ import jax.numpy as jnp
 
 from raunet_jax.models.attention import Attention, skip_connection
 from raunet_jax.models.layers import Conv, ConvStack, rematerialised, strided
-from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, downsample, pad_to_multiple, upsample
 
 
@@ -28,8 +27,8 @@ class Unit(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         self.sow("intermediates", "ancestors", ancestors)
         narrow = [] if ancestors is None else [ancestors.astype(green[0].dtype)]
-        x = concatenate([*green, *narrow])
-        x = ConvStack(self.features, self.depth, axis_name=self.axis_name, name="proj")(x, train)
+        projection = ConvStack(self.features, self.depth, axis_name=self.axis_name, name="proj")
+        x = projection([*green, *narrow], train)
         output = Conv(self.num_classes, 1, name="sup")(x).astype(jnp.float32)
         self.sow("intermediates", "output", output)
         return x, output

@@ -9,6 +9,7 @@ from raunet_jax.models.encoders.vgg import VGG11
 from raunet_jax.models.layers import Conv, mostly_background, rematerialised
 from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple
+from raunet_jax.ops.relu import relu
 
 _DECODER = ((512, 256), (512, 256), (512, 128), (256, 64), (128, 32))
 
@@ -21,8 +22,8 @@ class UpBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
-        x = nn.relu(Conv(self.middle, 3, name="conv")(x))
-        return nn.relu(Conv(self.features, 4, 2, transposed=True, name="up")(x))
+        x = relu(Conv(self.middle, 3, name="conv")(x))
+        return relu(Conv(self.features, 4, 2, transposed=True, name="up")(x))
 
 
 class TernausNet(nn.Module):
@@ -46,6 +47,6 @@ class TernausNet(nn.Module):
         x = halve_by_maximum(skips[-1])
         for i, (widths, low) in enumerate(zip(_DECODER, reversed(skips), strict=True)):
             x = concatenate([up(*widths, name=f"decoder{i}")(x, train), low])
-        x = nn.relu(Conv(32, 3, name="head")(x))
+        x = relu(Conv(32, 3, name="head")(x))
         logits = Conv(self.num_classes, 1, bias_init=mostly_background, name="logits")(x)
         return crop(logits, images.shape[1:-1]).astype(jnp.float32)

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 
 from raunet_jax.models.attention import Attention, skip_connection
 from raunet_jax.models.layers import Conv, ConvStack, rematerialised, strided
-from raunet_jax.ops.compiler import concatenate
 from raunet_jax.ops.pyramid import crop, halve_by_maximum, pad_to_multiple, upsample
 
 
@@ -76,8 +75,8 @@ class UNet(nn.Module):
                 x = crop(strided(width, self.axis_name, f"up{k}", transposed=True)(x, train), shape)
             else:
                 x = upsample(x, shape)
-            x = concatenate(skip_connection(self, f"attention{k}", x, low, train))
-            x = stack(width, name=f"post{k}")(x, train)
+            joined = skip_connection(self, f"attention{k}", x, low, train)
+            x = stack(width, name=f"post{k}")(joined, train)
 
         if train and not self.is_initializing():
             for logits in coarser:

@@ -17,6 +17,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
         # This pass would remove the barriers of `materialise` before fusion.
         "xla_disable_hlo_passes": "cse_barrier_expander",
+        # Keeps convolutions from YNNPACK. It is slower than oneDNN or Eigen, and lacks bfloat16.
+        "xla_cpu_experimental_ynn_fusion_type": (
+            "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+        ),
         # It halves the time to compile a large step, whose time goes to library calls anyway.
         "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
     },
@@ -27,11 +31,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _TARGET = jax.make_user_context(default_value="any")
 
 
-def jit(function: Callable, *, platform: str | None = None, **options: Any) -> Any:
+def jit(
+    function: Callable, *, platform: str | None = None, onednn: bool = False, **options: Any
+) -> Any:
     """`jax.jit` with the settings that suit our networks. It cannot be used inside another `jit`.
 
     Args:
       platform: of the devices that it will run on, if they are not JAX's default ones.
+      onednn: on a CPU, hand convolutions to oneDNN. Ask for it only if they all come from
+        `ops.conv`, which keeps XLA from fusing anything into them. XLA gets some of that wrong.
 
     >>> float(jit(lambda x: 2 * materialise(x + 1))(1.0))
     4.0
@@ -39,7 +47,7 @@ def jit(function: Callable, *, platform: str | None = None, **options: Any) -> A
     platform = platform or jax.default_backend()
     wanted, target = _OPTIONS.get(platform, {}), "gpu" if platform == "gpu" else "any"
     known = {name: value for name, value in wanted.items() if _is_known(name, value)}
-    if platform == "cpu" and _has_onednn():
+    if onednn and platform == "cpu" and _has_onednn():
         known, target = known | _onednn_options(), "onednn"
 
     @functools.wraps(function)
@@ -69,10 +77,6 @@ def _onednn_options() -> dict[str, Any]:
     return {
         "xla_cpu_experimental_onednn_custom_call": True,
         "xla_disable_hlo_passes": ",".join(left_out),
-        # Otherwise YNNPACK would take convolutions first, and it has none in bfloat16.
-        "xla_cpu_experimental_ynn_fusion_type": (
-            "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-        ),
     }
 
 
@@ -128,11 +132,24 @@ def concatenate(parts: Sequence[jax.Array]) -> jax.Array:
     return jnp.concatenate([materialise(part) for part in parts], -1)
 
 
-def usual_precision() -> str:
-    """The type that networks are fastest in on this machine."""
+def fastest_precision() -> str:
+    """The type that our networks are fastest in on this machine."""
     device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        return "bfloat16" if processor.has_bfloat16() and _has_onednn() else "float32"
     before_ampere = str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
-    return "float32" if device.platform == "cpu" or before_ampere else "bfloat16"
+    return "float32" if before_ampere else "bfloat16"
+
+
+def precision_here(setting: str | None) -> str:
+    """The type that a model's `train.precision` means on this machine.
+
+    A model stored without one was trained in float32 or by a release that did not say, so a CPU
+    keeps to float32.
+    """
+    if setting is None and jax.local_devices()[0].platform == "cpu":
+        return "float32"
+    return fastest_precision() if setting in (None, "fastest") else str(setting)
 
 
 def arithmetic_in(dtype: DTypeLike) -> AbstractContextManager[None]:

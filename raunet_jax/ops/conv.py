@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import jax
 
 from raunet_jax.ops import plain
-from raunet_jax.ops.compiler import by_platform
+from raunet_jax.ops.compiler import by_platform, concatenate, materialise, tracing_for
 from raunet_jax.ops.cpu import lowering as cpu
 from raunet_jax.ops.cpu import pooling as cpu_pooling
 from raunet_jax.ops.cpu.depthwise import depthwise
@@ -42,6 +42,17 @@ def conv(
     return _conv(x, kernel, per_axis(stride, rank), per_axis(padding, rank), groups)
 
 
+def conv_of_parts(
+    parts: Sequence[jax.Array], kernel: jax.Array, *, stride: PerAxis = 1, padding: PerAxis = 0
+) -> jax.Array:
+    """`conv` of the channels of all `parts`, such as a skip connection and what it joins."""
+    if not tracing_for("gpu"):
+        return conv(concatenate(parts), kernel, stride=stride, padding=padding)
+    # Under `shard_map`, a custom gradient needs the kernel to vary over the axes that they do.
+    kernel, rank = kernel + jax.lax.full_like(parts[0], 0, shape=()), kernel.ndim - 2
+    return gpu.conv_of_parts(list(parts), kernel, per_axis(stride, rank), per_axis(padding, rank))
+
+
 def conv_transpose(
     x: jax.Array, kernel: jax.Array, *, stride: PerAxis = 1, padding: PerAxis = 0
 ) -> jax.Array:
@@ -67,7 +78,7 @@ def _conv(
         xla = functools.partial(plain.conv, stride=stride, padding=padding, groups=groups)
         return by_platform(x, kernel, cpu=depthwise, gpu=xla, default=xla)
     if groups > 1 or any(p >= k for p, k in zip(padding, kernel.shape[:-2], strict=True)):
-        return plain.conv(x, kernel, stride, padding, groups)
+        return materialise(plain.conv(x, kernel, stride, padding, groups))
     paths = {"cpu": cpu.conv, "gpu": gpu.conv, "default": plain.conv}
     return by_platform(x, kernel, **paths, stride=stride, padding=padding)
 

@@ -97,7 +97,8 @@ class ModelSpec(Lineage):
         variables = jax.device_put(variables, jax.local_devices()[0])
         forward = jax.tree_util.Partial(network.forward, variables)
         mirror = self.mirror_axes if self.predict.mirror else ()
-        return WindowedNetwork(forward, self.plan, self.window, self.predict.overlap, mirror)
+        sliding = self.window, self.predict.overlap, mirror
+        return WindowedNetwork(forward, self.plan, *sliding, onednn=not network.is_own)
 
     def predictor(self, *networks: WindowedNetwork) -> Predictor:
         """The predictor of one network or an ensemble, with this model's post-processing."""

@@ -6,6 +6,7 @@ from typing import Any
 from raunet_jax.config import Config
 from raunet_jax.config.choices import with_choices
 from raunet_jax.core.errors import InputError
+from raunet_jax.ops.compiler import fastest_precision
 from raunet_jax.runs.bundle import BUNDLE_FILE
 from raunet_jax.runs.crossval_folder import is_crossval
 from raunet_jax.runs.listings import forget_listings
@@ -59,7 +60,7 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
                 "from its weights, choose another --workdir and set train.init_from to this one."
             )
         return None
-    config = with_choices(config, saved.choices)
+    config = with_precision(with_choices(config, saved.choices), saved)
     was = saved.config.model_dump(exclude=MAY_CHANGE)
     now = with_batch(config, saved, devices=1).model_dump(exclude=MAY_CHANGE)
     # A `data` setting that is newer than the run is let through, since `continued` checks the data.
@@ -80,6 +81,22 @@ def with_batch(config: Config, begun: RunRecord | None, devices: int) -> Config:
         if train.min_batch_size in (was.min_batch_size, was.batch_size):
             size = was.batch()
     return config.model_copy(update={"train": train.model_copy(update={"batch_size": size})})
+
+
+def with_precision(config: Config, begun: RunRecord | None) -> Config:
+    """`config`, with an unset `train.precision` as `fastest` if the run begins in bfloat16.
+
+    Otherwise it stays unset, so that a run in float32 is not rounded on a newer CPU.
+    """
+    if begun:
+        is_fastest = begun.config.train.precision == "fastest"
+    else:  # A CPU has fast bfloat16 only through oneDNN.
+        has_onednn = config.is_all_built_in and config.train.parallel == "jit"
+        is_fastest = has_onednn and fastest_precision() == "bfloat16"
+    if config.train.precision or not is_fastest:
+        return config
+    train = config.train.model_copy(update={"precision": "fastest"})
+    return config.model_copy(update={"train": train})
 
 
 def as_first_read(config: Config, begun: RunRecord | None) -> Config:

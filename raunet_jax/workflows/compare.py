@@ -16,7 +16,7 @@ from raunet_jax.evaluation.score_files import read_scores
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.models.network_settings import LeanFPNSettings
 from raunet_jax.runs.first_host import shared
-from raunet_jax.runs.resuming import begun_run, with_batch
+from raunet_jax.runs.resuming import begun_run, with_batch, with_precision
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.backend import start_devices
 from raunet_jax.runtime.hosts import is_first_host, on_first_host
@@ -80,7 +80,7 @@ def _check(trials: Sequence[Trial], folder: epath.Path, devices: int) -> None:
         run = RunFolder(folder / trial.folder)
         begun = begun_run(run, trial.config)
         config = with_choices(trial.config, begun.choices if begun else ())
-        config = with_batch(config, begun, devices)
+        config = with_batch(with_precision(config, begun), begun, devices)
         data = find_dataset(config.data, begun.split if begun else None)
         names, done = [case.name for case in data.validation], run.checkpoints.steps()
         if done and done[-1] > config.train.total_steps(len(data.train)):

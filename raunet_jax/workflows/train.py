@@ -16,14 +16,14 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.pytrees import fill
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepare import prepare_cases
-from raunet_jax.data.sampling import Batch, batches, sample_stream
+from raunet_jax.data.sampling import Batch, sample_stream
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.models.network import Network
 from raunet_jax.ops.compiler import cache_compilations
 from raunet_jax.runs.first_host import shared, shared_checkpoint
 from raunet_jax.runs.initial_weights import initial_variables
 from raunet_jax.runs.lock import exclusive
-from raunet_jax.runs.resuming import as_first_read, begun_run, continued, with_batch
+from raunet_jax.runs.resuming import as_first_read, begun_run, continued, with_batch, with_precision
 from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runs.run_record import RunRecord
 from raunet_jax.runtime.backend import start_devices
@@ -34,6 +34,7 @@ from raunet_jax.runtime.progress import console
 from raunet_jax.training.loop import fit
 from raunet_jax.training.loss import Loss, make_loss, require_ignoring
 from raunet_jax.training.monitor import Monitor
+from raunet_jax.training.packing import device_batches
 from raunet_jax.training.step import State
 from raunet_jax.training.trainer import Trainer
 from raunet_jax.workflows.check import CheckedData, check_data
@@ -71,7 +72,8 @@ def train(
     find_begun = functools.partial(begun_run, run, config)
     begun = shared(RunRecord, find_begun)  # A wrong folder is refused before the data is read.
     data = check_data(as_first_read(config, begun), begun=begun)
-    config, devices = _share_batch(with_choices(config, data.choices), run, begun)
+    config = with_precision(with_choices(config, data.choices), begun)
+    config, devices = _share_batch(config, run, begun)
     with contextlib.ExitStack() as stack:
         on_first_host(lambda: stack.enter_context(exclusive(run.path)))
         saved = shared(RunRecord, find_begun)
@@ -138,7 +140,7 @@ def _share_batch(
             f"train.min_batch_size is {given.train.min_batch_size}. The batch is rounded up to "
             f"{size}, so that {count} devices can share it."
         )
-    return config, DataParallel(config.train.parallel, size)
+    return config, DataParallel(config.train.parallel, size, onednn=config.is_all_built_in)
 
 
 def _trainer(
@@ -203,5 +205,7 @@ def _batches(
     cases = prepare_cases(
         data.dataset.train, classes, record.plan, config.loss.entropy, data.cache, data.fingerprints
     )
-    samples = sample_stream(cases, classes, config.patches, record.patch, augment.box, config.seed)
-    return batches(samples, config.train.batch(), devices.places, steps)
+    stream = functools.partial(
+        sample_stream, cases, classes, config.patches, record.patch, augment.box, config.seed
+    )
+    return device_batches(stream, augment, config.train.batch(), devices, steps)

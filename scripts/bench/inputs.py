@@ -20,7 +20,9 @@ from raunet_jax.config import load_config
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.phantoms import phantom
+from raunet_jax.ops.compiler import fastest_precision
 from raunet_jax.ops.resample import resample_nearest
+from raunet_jax.ops.speeds import kind_of
 from raunet_jax.runs.bundle import write_bundle
 from raunet_jax.runs.loading import read_variables
 from raunet_jax.runs.run_folder import RunFolder
@@ -48,7 +50,8 @@ def describe(args: Namespace) -> Iterator:
     """Whether there is a GPU, and the machine in words."""
     names = ("jax", "torch", "monai", "scipy")
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in names)
-    machine = f"{jax.devices()[0].device_kind}, {usable_cores()} {platform.machine()} cores"
+    kind = kind_of(jax.default_backend(), jax.devices()[0].device_kind)
+    machine = f"{kind}, {usable_cores()} {platform.machine()} cores, {fastest_precision()}"
     yield None
     yield jax.default_backend() == "gpu", f"{machine}; {versions}"
 
@@ -112,6 +115,7 @@ def video_model(args: Namespace) -> None:
 
     next(frames(args))
     settings = [f"data.root={args.folder}/frames", f"preprocess.size={[*size.frame]}"]
+    settings += ["train.precision=fastest"]
     data = find_dataset((config := load_config("raunet_cata7", settings)).data)
     pairs = [case.read(data.classes) for case in data.train]
     images = torch.tensor(np.array([scan.array / 127.5 - 1 for scan, _ in pairs], np.float32))

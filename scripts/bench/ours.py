@@ -1,5 +1,6 @@
 """Our side of each row. See `harness.Side`."""
 
+import functools
 import itertools
 import subprocess
 import sys
@@ -21,14 +22,15 @@ from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.prepare import prepare_cases
-from raunet_jax.data.sampling import batches, read_batch, sample_stream
+from raunet_jax.data.sampling import read_batch, sample_stream
 from raunet_jax.entropy import multiscale_entropy
 from raunet_jax.evaluation.measure import measure
 from raunet_jax.models import RAUNet, ResUNet
-from raunet_jax.ops.compiler import cache_compilations, jit, usual_precision
+from raunet_jax.ops.compiler import cache_compilations, fastest_precision, jit
 from raunet_jax.runtime.devices import AXIS, DataParallel, to_host
 from raunet_jax.runtime.progress import console
 from raunet_jax.training.metrics_log import read_metrics
+from raunet_jax.training.packing import device_batches
 from raunet_jax.training.step import initial_state, make_step
 from raunet_jax.workflows.check import check_data
 
@@ -44,7 +46,7 @@ def _steps(
     cache_compilations()
     images = np.zeros((1, *[32] * (2 if channels == 3 else 3), channels), np.float32)
     variables = to_host(jax.jit(model.init)(jax.random.key(0, impl="rbg"), images))
-    devices, dtype = DataParallel("jit", size), usual_precision()
+    devices, dtype = DataParallel("jit", size, onednn=True), fastest_precision()
     state = devices.replicate(initial_state(variables, optimiser, average=False))
     step = devices.compile(make_step(model, loss, optimiser, augment, dtype=dtype))
     yield
@@ -52,8 +54,7 @@ def _steps(
         began, waited, metrics = time.perf_counter(), 0.0, None
         for _ in range(Sizes(args).steps):
             asked = time.perf_counter()
-            if not isinstance((batch := next(source))["image"], jax.Array):
-                batch = devices.shard({**batch, "signal": np.zeros(size, np.int32)})
+            batch = devices.shard({"signal": np.zeros(size, np.int32), **next(source)})
             waited += time.perf_counter() - asked
             before, (state, metrics) = metrics, step(state, batch)
             jax.block_until_ready(before)
@@ -81,13 +82,18 @@ def _pipeline(name: str, settings: list[str]) -> tuple[Any, Augmenter]:
     classes, plan = data.dataset.classes, data.plan
     cases = prepare_cases(data.dataset.train, classes, plan, config.loss.entropy, data.cache)
     augment = Augmenter(config.augment, data.patch, plan.spacing or (1, 1))
-    return sample_stream(cases, classes, config.patches, data.patch, augment.box, 0), augment
+    stream = sample_stream, cases, classes, config.patches, data.patch, augment.box, 0
+    return functools.partial(*stream), augment
 
 
 def _ct_pipeline(args: Namespace, *settings: str) -> tuple[Any, Augmenter]:
     layout = [f"data.root={args.folder}/ct", "data.split.validation=[]", "preprocess.spacing=null"]
     layout += ["data.images={group}/ct.nii.gz", "data.labels={group}/labels.nii.gz"]
     return _pipeline("resunet_renal", [*layout, f"patches.size={[*Sizes(args).patch]}", *settings])
+
+
+def _batches(stream: Callable, augment: Augmenter, size: int) -> Iterator:
+    return device_batches(stream, augment, size, DataParallel("jit", size), range(999))
 
 
 def raunet_step(args: Namespace) -> Iterator:
@@ -101,20 +107,20 @@ def resunet_step(args: Namespace) -> Iterator:
 def raunet_recipe(args: Namespace) -> Iterator:
     settings = [f"data.root={args.folder}/frames", "preprocess.size=null"]
     (stream, augment), size = _pipeline("raunet_cata7", settings), Sizes(args).frames
-    return _steps(args, _RAUNET, size, batches(stream, size, range(size), range(999)), augment)
+    return _steps(args, _RAUNET, size, _batches(stream, augment, size), augment)
 
 
 def resunet_recipe(args: Namespace) -> Iterator:
     (stream, augment), size = _ct_pipeline(args), Sizes(args).patches
-    return _steps(args, _RESUNET, size, batches(stream, size, range(size), range(999)), augment)
+    return _steps(args, _RESUNET, size, _batches(stream, augment, size), augment)
 
 
 def augment(args: Namespace) -> Iterator:
     stream, augmenter = _ct_pipeline(args, "loss.entropy=null")
-    compiled = jit(augmenter.__call__)
+    compiled, samples = jit(augmenter.__call__), stream()
     for step in itertools.count():
         yield
-        jax.block_until_ready(compiled(read_batch(stream, 12, range(12), step)))
+        jax.block_until_ready(compiled(read_batch(samples, 12, range(12), step)))
 
 
 def _predict(model: epath.PathLike, source: epath.PathLike, output: epath.PathLike) -> Iterator:

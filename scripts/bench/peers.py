@@ -25,17 +25,18 @@ from bench.sizes import Sizes
 warnings.simplefilter("ignore")
 torch.backends.cudnn.benchmark = True
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+_HAS_BFLOAT16 = _DEVICE == "cuda" or torch.cpu._is_avx512_bf16_supported()
 _FORMATS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def _tuned(model: torch.nn.Module, ndim: int) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Channels last, which is the faster format. On a GPU also bfloat16 and `torch.compile`."""
+    """Channels last, bfloat16 where the hardware has it, and on a GPU `torch.compile`."""
     model.to(_DEVICE, memory_format=_FORMATS[ndim])
     network = torch.compile(model) if _DEVICE == "cuda" else model
 
     def call(x: torch.Tensor) -> torch.Tensor:
         x = x.to(_DEVICE, non_blocking=True, memory_format=_FORMATS[ndim])
-        with torch.autocast(_DEVICE, torch.bfloat16, enabled=_DEVICE == "cuda"):
+        with torch.autocast(_DEVICE, torch.bfloat16, enabled=_HAS_BFLOAT16):
             return network(x)
 
     return call
@@ -200,7 +201,7 @@ def predict_video(args: Namespace) -> Iterator:
                 logits = network(x / 127.5 - 1)
                 full = functional.interpolate(logits, pixels.shape[:2], mode="bilinear")
                 mask = 20 * full.max(1).indices[0].byte().cpu().numpy()
-                Image.fromarray(mask).save(folder / f"{number:06d}.png")
+                Image.fromarray(mask).save(folder / f"{number:06d}.png", compress_level=1)
 
 
 def cataract(args: Namespace) -> Iterator:
@@ -210,7 +211,6 @@ def cataract(args: Namespace) -> Iterator:
     widths = {"decoder_pyramid_channels": 96, "decoder_segmentation_channels": 64}
     model = smp.FPN("tu-convnext_atto", encoder_weights=None, classes=17, **widths)
     network, masks = _tuned(model.eval(), 4), np.load(args.folder / "cataract.npy")
-    is_half = _DEVICE == "cpu" and torch.cpu._is_avx512_bf16_supported()
     (folder := args.folder / "peer").mkdir(exist_ok=True)
     while True:
         yield
@@ -219,8 +219,7 @@ def cataract(args: Namespace) -> Iterator:
             for number, frame in enumerate(video.decode(video=0)):
                 x = torch.from_numpy(frame.to_ndarray(format="rgb24"))[None].permute(0, 3, 1, 2)
                 x = functional.interpolate(x, (160, 288), mode="bilinear", antialias=True)
-                with torch.autocast("cpu", torch.bfloat16, enabled=is_half):
-                    logits = network(x / 127.5 - 1).float()
+                logits = network(x / 127.5 - 1).float()
                 full = functional.interpolate(logits, masks.shape[1:], mode="bilinear")
                 full.max(1).indices.byte().cpu()
                 Image.fromarray(masks[number]).save(folder / f"{number:06d}.png", compress_level=1)

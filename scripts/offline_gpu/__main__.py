@@ -4,18 +4,19 @@ It needs Linux, but no GPU. Nothing is run, so it says nothing certain of time.
 """
 
 import argparse
-import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 
 from offline_gpu import h100
 from offline_gpu.kernels import kernels, loops, widest_window
-from offline_gpu.step import Task, lower
+from offline_gpu.step import Task, input_ratio, lower
 from raunet_jax.cli.options import add_overrides
 from raunet_jax.config import load_config
 from raunet_jax.core.errors import InputError
+from raunet_jax.runtime.devices import DataParallel
 
 
 def main() -> None:
@@ -33,23 +34,25 @@ def main() -> None:
         machine = ["budget.device=H100", f"budget.devices={args.devices}"]
         config = load_config(args.config, [*machine, *args.set])
     task = Task.of(config)
-    compiled = lower(task, h100.devices(args.devices)).compile()
+    devices = h100.devices(args.devices)
+    compiled = lower(task, devices).compile()
     if args.hlo:
         args.hlo.write_text(compiled.as_text())
-    report(task, compiled, args.devices)
+    report(task, compiled, devices)
 
 
-def report(task: Task, compiled: jax.stages.Compiled, devices: int) -> None:
+def report(task: Task, compiled: jax.stages.Compiled, devices: Sequence[jax.Device]) -> None:
     hlo, memory = compiled.as_text(), compiled.memory_analysis()
     held = memory.argument_size_in_bytes + memory.temp_size_in_bytes
     held += memory.output_size_in_bytes - memory.alias_size_in_bytes
     ((_, batch), _), launched = compiled.args_info, kernels(hlo)
     box, patch = batch["labels"].shape, "x".join(map(str, task.patch))
+    parallel = DataParallel("jit", box[0], devices)
     print(
-        f"{task.config.model.name} on {devices} x H100, with {box[0]} patches of {patch} a step. "
-        "Compiled, not run.\n"
+        f"{task.config.model.name} on {len(devices)} x H100, with {box[0]} patches of {patch} "
+        "a step. Compiled, not run.\n"
         f"Memory of each device: {held / 1e9:.2f} of {h100.MEMORY / 1e9:.0f} GB\n"
-        f"Input: up to {math.prod(box[1:]) / math.prod(task.patch):.1f} times the patches' bytes\n"
+        f"Input: {input_ratio(task, parallel):.1f} times the patches' bytes, on large cases\n"
         f"Widest convolution window: {widest_window(hlo)}\n"
         f"Loops, whose kernels are not counted: {loops(hlo)}\n\n"
         f"{'on each device':<18}{'kernels':>8}{'GB moved':>10}"

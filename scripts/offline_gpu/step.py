@@ -1,5 +1,7 @@
 """The training step of a config, traced with shapes in place of its weights and its data."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -12,11 +14,14 @@ from raunet_jax.config.choices import with_choices
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.label_encoding import encoding_of
+from raunet_jax.data.augment import Augmenter
 from raunet_jax.data.class_table import class_table
+from raunet_jax.data.sampling import piece
 from raunet_jax.models.network import Network
 from raunet_jax.runtime.devices import AXIS, DataParallel
 from raunet_jax.training.loss import make_loss
 from raunet_jax.training.optimiser import make_schedule
+from raunet_jax.training.packing import is_worth_packing, packed_length
 from raunet_jax.training.trainer import Trainer
 from raunet_jax.workflows.check import check_data
 
@@ -51,12 +56,24 @@ class Task(NamedTuple):
         )
 
 
+def input_ratio(task: Task, parallel: DataParallel) -> float:
+    """The voxels that go to a device in a step, over those of its patches: a mean of 1000 steps."""
+    augment = Augmenter(task.config.augment, task.patch, task.spacing or (1,) * len(task.patch))
+    if not is_worth_packing(augment, parallel):
+        return math.prod(augment.box) / math.prod(task.patch)
+    share, box = len(parallel.places) // len(parallel.own), np.array(augment.box)
+    pieces = (piece((box - 1) / 2 + augment.reach(0, i), box) for i in range(1000 * share))
+    voxels = np.reshape([math.prod(high - low) for low, high in pieces], (-1, share)).sum(1)
+    return statistics.fmean(map(packed_length, voxels)) / share / math.prod(task.patch)
+
+
 def lower(task: Task, devices: Sequence[jax.Device]) -> jax.stages.Lowered:
     """The step that `train` would run on these devices, on cases much larger than a patch."""
     config, encoding = task.config, encoding_of(task.classes)
     size, steps = config.train.batch(len(devices)), config.train.total_steps(_CASES, len(devices))
     shape, outputs = (*task.patch, task.channels), encoding.num_outputs(task.classes)
-    network = Network.build(config.model, shape, outputs, config.train.precision or "bfloat16")
+    precision = "float32" if config.train.precision == "float32" else "bfloat16"
+    network = Network.build(config.model, shape, outputs, precision)
     loss = make_loss(config.loss, task.classes, encoding)
     schedule = make_schedule(config.optimiser, steps=steps, batch_size=size, cases=_CASES)
     trainer = Trainer.of(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from raunet_jax.models.layers import Conv
-from raunet_jax.ops import conv as ops
 from raunet_jax.ops import compiler, pyramid
+from raunet_jax.ops import conv as ops
 from raunet_jax.ops.cpu import winograd
 
 pytestmark = pytest.mark.slow
@@ -44,7 +44,7 @@ def assert_same(ours, theirs, x, kernel):
     """Under our `jit`, which has oneDNN, and under a user's, which has not."""
     both = jax.jit(lambda x, k: [value_and_gradients(f, x, k) for f in (ours, theirs)])
     for_users, results = both(x, kernel)
-    for_us = compiler.jit(functools.partial(value_and_gradients, ours))(x, kernel)
+    for_us = compiler.jit(functools.partial(value_and_gradients, ours), onednn=True)(x, kernel)
     for got, expected in zip([*for_users, *for_us], 2 * results, strict=True):
         np.testing.assert_allclose(got, expected, atol=2e-5 * np.abs(expected).max(), rtol=0)
 

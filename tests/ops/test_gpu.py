@@ -8,6 +8,7 @@ import pytest
 from raunet_jax.models.layers import ConvBlock
 from raunet_jax.ops import compiler, plain
 from raunet_jax.ops.gpu import lowering, pooling
+from raunet_jax.ops.relu import relu
 
 RNG = np.random.default_rng(0)
 
@@ -42,6 +43,20 @@ def test_convolutions_and_their_gradients_match_xlas(name, kernel_size, stride, 
         RNG.standard_normal((2, *(7, 8, 5)[: len(stride)], 3), np.float32),
         RNG.standard_normal((*kernel_size, 3, 11), np.float32),
     )
+
+
+def test_a_convolution_of_parts_is_that_of_their_joined_channels():
+    sizes = (1, 1, 1), (1, 1, 1)
+    assert_same(
+        lambda parts, k: lowering.conv_of_parts(parts, k, *sizes),
+        lambda parts, k: plain.conv(jnp.concatenate(parts, -1), k, *sizes),
+        [RNG.standard_normal((2, 4, 5, 3, n), np.float32) for n in (8, 3, 2)],
+        RNG.standard_normal((3, 3, 3, 13, 4), np.float32),
+    )
+
+
+def test_relu_and_its_gradient_are_jaxs():
+    assert_same(relu, jax.nn.relu, np.float32([-7, -1e-30, 0, 1e-30, 0.5, 1, 1.5, 7]))
 
 
 @pytest.mark.parametrize("size", [(8, 6), (7, 9), (1, 2)])

@@ -282,11 +282,11 @@ def test_a_second_process_compiles_nothing_for_100_scans_of_new_shapes(raunet, v
     script = """
 import collections, jax
 from raunet_jax.cli.main import main
-from raunet_jax.ops.compiler import _is_known
+from raunet_jax.ops.compiler import _has_onednn, _is_known
 seen = collections.Counter()
 jax.monitoring.register_event_listener(lambda event, **_: seen.update([event.split("/")[-1]]))
 assert main("predict --model run --input in --output out".split()) == 0
-probes = _is_known.cache_info().currsize  # An empty program for each compiler option.
+probes = sum(each.cache_info().currsize for each in (_is_known, _has_onednn))  # Tiny programs.
 assert seen["cache_hits"] == 1 + probes and not seen["cache_misses"], seen
 assert main("train --workdir run --set train.steps=102".split()) == 0
 assert seen["cache_hits"] > 2 + probes and not seen["cache_misses"], seen

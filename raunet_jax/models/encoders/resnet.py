@@ -12,6 +12,7 @@ from raunet_jax.models.layers import ConvBlock, rematerialised
 from raunet_jax.models.torch_layers import LayerNames, Tensors, block_names, convert_layers
 from raunet_jax.ops.compiler import materialise
 from raunet_jax.ops.conv import max_pool
+from raunet_jax.ops.relu import relu
 
 
 class BasicBlock(nn.Module):
@@ -32,7 +33,7 @@ class BasicBlock(nn.Module):
         y = block(3, relu=False, name="second")(y, train)
         if self.stride > 1:
             x = block(1, self.stride, relu=False, name="shortcut")(x, train)
-        return materialise(nn.relu(x + y))
+        return materialise(relu(x + y))
 
 
 class Bottleneck(BasicBlock):
@@ -48,7 +49,7 @@ class Bottleneck(BasicBlock):
         y = block(self.features, 1, relu=False, name="third")(y, train)
         if self.stride > 1 or x.shape[-1] != self.features:
             x = block(self.features, 1, self.stride, relu=False, name="shortcut")(x, train)
-        return materialise(nn.relu(x + y))
+        return materialise(relu(x + y))
 
 
 class ResNet34(Encoder):

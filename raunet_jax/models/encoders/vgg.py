@@ -8,6 +8,7 @@ from raunet_jax.models.encoders.encoder import Encoder
 from raunet_jax.models.layers import Conv
 from raunet_jax.models.torch_layers import Tensors, convert_layers
 from raunet_jax.ops.pyramid import halve_by_maximum
+from raunet_jax.ops.relu import relu
 
 _TORCH_LAYERS = ((0,), (3,), (6, 8), (11, 13), (16, 18))
 """For each stage, the places of its convolutions in PyTorch's `features`."""
@@ -26,7 +27,7 @@ class VGG11(Encoder):
             for stage, (width, layers) in enumerate(zip(self.widths, _TORCH_LAYERS, strict=True)):
                 x = halve_by_maximum(x) if stage else x
                 for i in range(len(layers)):
-                    x = nn.relu(Conv(width, 3, name=f"stage{stage}_{i}")(x))
+                    x = relu(Conv(width, 3, name=f"stage{stage}_{i}")(x))
                 outputs.append(x := self.stage_output(x, stage))
             return outputs
 

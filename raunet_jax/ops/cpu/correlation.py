@@ -25,7 +25,9 @@ def correlate(x: jax.Array, kernel: jax.Array, stride: _Sizes, edges: Edges) -> 
     if winograd.pays(x, kernel.shape, stride) and not narrow:
         return winograd.correlate(x, kernel, edges)
     if x.ndim == 4 or has_onednn:
-        return plain.correlate(x, kernel, stride, edges)
+        # XLA would have oneDNN add the next term too, at times along the wrong axis, and apply a
+        # ReLU that turns NaN into 0.
+        return materialise(plain.correlate(x, kernel, stride, edges))
     # Without oneDNN only 2D is fast, so the first axis moves into the batch and the channels.
     x = lax.pad(x, jnp.zeros((), x.dtype), [(0, 0, 0), (*edges[0], 0), *[(0, 0, 0)] * 3])
     reach = x.shape[1] - size[0] + 1

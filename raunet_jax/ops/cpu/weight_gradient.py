@@ -17,7 +17,7 @@ from raunet_jax.ops.cpu.rows import take_rows
 
 type _Sizes = tuple[int, ...]
 
-_BLOCK_PIXELS = 256
+_BLOCK_PIXELS = {"float32": 256, "bfloat16": 1024}
 
 
 def weight_gradient(
@@ -51,12 +51,14 @@ def weight_gradient(
         of_g = terms(rows_g, block[1], winograd.OUTPUT.T)
         left = side_by_side([_shifted(each, before, cells * step) for each in of_x])
         right = side_by_side([_shifted(of_g, n - skipped, cells) for n in range(shifts)])
-        return total + _products(left, right), None
+        # The total is in float32, since a sum in bfloat16 would soon stop growing.
+        return total + materialise(_products(left, right)), None
 
-    count = min(len(own), max(1, len(own) * cells // _BLOCK_PIXELS))
+    count = min(len(own), max(1, len(own) * cells // _BLOCK_PIXELS.get(x.dtype.name, 256)))
     blocks = tuple(_in_blocks(each, math.ceil(len(own) / count)) for each in (reached, own))
     shape = reached.shape[1], reached.shape[2] * step * cin, shifts * cout
-    total = lax.scan(add_block, lax.full_like(x, 0, jnp.float32, shape), blocks)[0]
+    zero = lax.full_like(x, 0, jnp.promote_types(x.dtype, jnp.float32), shape)
+    total = lax.scan(add_block, zero, blocks)[0]
     if tiled:
         total = materialise(winograd.transform(winograd.FILTER.T, total))
     total = jnp.moveaxis(total.reshape(-1, step, cin, shifts, cout), 3, 1)
@@ -95,5 +97,8 @@ def _shifted(rows: jax.Array, by: int, width: int) -> jax.Array:
 
 
 def _products(left: jax.Array, right: jax.Array) -> jax.Array:
-    """In float32, since a sum in bfloat16 would soon stop growing."""
-    return lax.dot_general(left, right, (((1,), (1,)), ((0,), (0,))), None, jnp.float32)
+    """A product is summed in float32, and then rounded to the type of its factors.
+
+    Asked for it unrounded, XLA with oneDNN would make the factors float32 too.
+    """
+    return lax.dot_general(left, right, (((1,), (1,)), ((0,), (0,))))

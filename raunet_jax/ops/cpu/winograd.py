@@ -64,7 +64,6 @@ def correlate(x: jax.Array, kernel: jax.Array, edges: Sequence[tuple[int, int]])
         for a, b in zip(inputs, filters, strict=True)
     ]
     tiles, rest = len(x) * -(-size // 4), products[0].shape[2 - x.ndim :]
-    # Without the barrier, oneDNN would do some of these sums, more slowly.
     y = jnp.stack(_mix(OUTPUT, [p.reshape(tiles, -1) for p in materialise(products)]), 1)
     return materialise(y).reshape(len(x), -1, *rest)[:, :size]
 

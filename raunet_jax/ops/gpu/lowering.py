@@ -1,10 +1,11 @@
 """Convolutions, written so that XLA hands each one and its gradients to cuDNN's fast kernels."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from raunet_jax.ops import plain
@@ -27,6 +28,30 @@ def conv_transpose(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Si
     """See `ops.conv.conv_transpose`."""
     # Under `shard_map`, a custom gradient needs the kernel to vary over the axes that x does.
     return _in_lanes(_transposed, x, kernel + lax.full_like(x, 0, shape=()), stride, padding)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def conv_of_parts(
+    parts: Sequence[jax.Array], kernel: jax.Array, stride: _Sizes, padding: _Sizes
+) -> jax.Array:
+    """`conv` of their channels, joined. Each part's gradient is a convolution of its own, because
+    cutting a joint one apart would copy all of it."""
+    return conv(jnp.concatenate(parts, -1), kernel, stride, padding)
+
+
+def _parts_backward(stride: _Sizes, padding: _Sizes, saved: tuple, g: jax.Array) -> tuple:
+    parts, kernel = saved
+    kernels = jnp.split(kernel, np.cumsum([part.shape[-1] for part in parts[:-1]]), -2)
+    convolve = functools.partial(conv, stride=stride, padding=padding)
+    of_parts = [
+        jax.vjp(functools.partial(convolve, kernel=own), part)[1](g)[0]
+        for part, own in zip(parts, kernels, strict=True)
+    ]
+    _, pull = jax.vjp(functools.partial(convolve, jnp.concatenate(parts, -1)), kernel)
+    return of_parts, pull(g)[0]
+
+
+conv_of_parts.defvjp(lambda *given: (conv_of_parts(*given), given[:2]), _parts_backward)
 
 
 def _in_lanes(convolve: Callable, x: jax.Array, kernel: jax.Array, *options: _Sizes) -> jax.Array:
