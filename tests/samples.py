@@ -36,7 +36,7 @@ def write_volumes(root, count=7):
         "augment": {"mirror": [0], "intensity_share": 0},
         "loss": {"entropy": {"sigmas": [1, 2], "floor": 0.05}},
         "optimiser": {"learning_rate": 2e-2, "schedule": "constant"},
-        "train": {"steps": 100, "batch_size": 4},
+        "train": {"steps": 100, "batch_size": 4, "precision": "float32"},
     }
 
 
@@ -59,7 +59,7 @@ def write_frames(root):
         "model": {"name": "resunet", "widths": [6, 8], "depth": 1},
         "augment": {"mirror": [0, 1]},
         "optimiser": {"learning_rate": 2e-2, "schedule": "constant"},
-        "train": {"steps": 100, "batch_size": 4},
+        "train": {"steps": 100, "batch_size": 4, "precision": "float32"},
     }
 
 

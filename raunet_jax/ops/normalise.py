@@ -40,10 +40,10 @@ def _backward(relu: bool, saved: _Arrays, g: jax.Array) -> _Arrays:
         return jnp.where((x - mean) * gain + bias > 0, g, 0) if relu else g
 
     # The barriers have XLA work out the ReLU's mask in each pass, where it would store it.
-    x, g = lax.optimization_barrier((x, g))
+    x = lax.optimization_barrier(x)
     pixels, through = tuple(range(x.ndim - 1)), passed(x, g)
     total, moment = through.sum(pixels), (through * (x - mean)).sum(pixels)
-    x, g, total, moment = lax.optimization_barrier((x, g, total, moment))
+    x, total, moment = lax.optimization_barrier((x, total, moment))
     return (passed(x, g) * gain).astype(x.dtype), -gain * total, moment, total
 
 

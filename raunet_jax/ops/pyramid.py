@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from raunet_jax.ops.compiler import materialise
+from raunet_jax.ops.compiler import tracing_for
+from raunet_jax.ops.gpu import pyramid as gpu
 from raunet_jax.ops.resample import linear_matrix
 
 
@@ -26,11 +27,11 @@ def crop(x: jax.Array, shape: Sequence[int]) -> jax.Array:
 
 def downsample(x: jax.Array) -> jax.Array:
     """Halves each spatial axis, rounding up, by averaging."""
+    if tracing_for("gpu"):
+        return gpu.downsample(x)
     for axis, size in enumerate(x.shape[1:-1], 1):
-        if size % 2:
-            x = jnp.concatenate([x, _part(x, axis, size - 1, size)], axis)
-        pairs = x.reshape(*x.shape[:axis], -1, 2, *x.shape[axis + 1 :])
-        x = materialise(jnp.add(*jnp.unstack(pairs, axis=axis + 1)) / 2)
+        covers = np.arange((size + 1) // 2)[:, None] == np.arange(size) // 2
+        x = _along(covers / covers.sum(1, keepdims=True), x, axis)
     return x
 
 
@@ -43,14 +44,12 @@ def halve_by_maximum(x: jax.Array) -> jax.Array:
 
 def upsample(x: jax.Array, shape: Sequence[int]) -> jax.Array:
     """Interpolates linearly to `shape`, the shape that `downsample` was given."""
+    if tracing_for("gpu"):
+        return gpu.upsample(x, shape)
     for axis, size in reversed(list(enumerate(shape, 1))):
-        cells, lead, rest = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
-        first, last = _part(x, axis, 0, 1), _part(x, axis, cells - 1, cells)
-        edged = jnp.expand_dims(materialise(jnp.concatenate([first, x, last], axis)), axis + 1)
-        before, own, after = (_part(edged, axis, n, n + cells) for n in range(3))
-        share = jnp.array([0.25, 0], x.dtype).reshape(2, *[1] * len(rest))
-        halves = materialise(0.75 * own + share * before + (0.25 - share) * after)
-        x = _part(halves.reshape(*lead, -1, *rest), axis, 0, size)
+        cells = np.arange(x.shape[axis])
+        position = np.clip(np.arange(size) / 2 - 0.25, 0, cells[-1])
+        x = _along(np.maximum(0, 1 - np.abs(position[:, None] - cells)), x, axis)
     return x
 
 
@@ -60,10 +59,6 @@ def resize(x: jax.Array, shape: Sequence[int]) -> jax.Array:
         if size != x.shape[axis]:
             x = _along(linear_matrix(x.shape[axis], size).toarray(), x, axis)
     return x
-
-
-def _part(x: jax.Array, axis: int, start: int, stop: int) -> jax.Array:
-    return jax.lax.slice_in_dim(x, start, stop, axis=axis)
 
 
 def _along(matrix: np.ndarray, x: jax.Array, axis: int) -> jax.Array:

@@ -90,9 +90,8 @@ def with_precision(config: Config, begun: RunRecord | None) -> Config:
     """
     if begun:
         is_fastest = begun.config.train.precision == "fastest"
-    else:  # A CPU has fast bfloat16 only through oneDNN.
-        has_onednn = config.is_all_built_in and config.train.parallel == "jit"
-        is_fastest = has_onednn and fastest_precision() == "bfloat16"
+    else:  # A CPU's bfloat16 needs oneDNN, which a user's own code does not get.
+        is_fastest = config.is_all_built_in and fastest_precision() == "bfloat16"
     if config.train.precision or not is_fastest:
         return config
     train = config.train.model_copy(update={"precision": "fastest"})

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from raunet_jax.models.layers import ConvBlock
-from raunet_jax.ops import compiler, plain
+from raunet_jax.ops import compiler, plain, pyramid
 from raunet_jax.ops.gpu import lowering, pooling
+from raunet_jax.ops.gpu import pyramid as gpu_pyramid
 from raunet_jax.ops.relu import relu
 
 RNG = np.random.default_rng(0)
@@ -32,6 +33,7 @@ def assert_same(ours, theirs, *arguments):
         ("conv", (7, 7), (2, 2), (3, 3)),
         ("conv", (2, 2), (1, 1), (1, 1)),
         ("conv", (3, 2, 1), (1, 1, 1), (0, 1, 0)),
+        ("conv", (7, 3), (1, 1), (3, 1)),  # No longer than its kernel along one axis.
         ("conv_transpose", (4, 3), (2, 2), (1, 0)),
         ("conv_transpose", (2, 2, 1), (2, 2, 1), (0, 0, 0)),
     ],
@@ -45,6 +47,15 @@ def test_convolutions_and_their_gradients_match_xlas(name, kernel_size, stride, 
     )
 
 
+def test_a_pointwise_convolution_of_tokens_matches_xlas():
+    assert_same(
+        lambda x, k: lowering.conv(x, k, (1, 1), (0, 0)),
+        lambda x, k: plain.conv(x, k, (1, 1), (0, 0)),
+        RNG.standard_normal((2, 1, 9, 3), np.float32),
+        RNG.standard_normal((1, 1, 3, 5), np.float32),
+    )
+
+
 def test_a_convolution_of_parts_is_that_of_their_joined_channels():
     sizes = (1, 1, 1), (1, 1, 1)
     assert_same(
@@ -52,6 +63,17 @@ def test_a_convolution_of_parts_is_that_of_their_joined_channels():
         lambda parts, k: plain.conv(jnp.concatenate(parts, -1), k, *sizes),
         [RNG.standard_normal((2, 4, 5, 3, n), np.float32) for n in (8, 3, 2)],
         RNG.standard_normal((3, 3, 3, 13, 4), np.float32),
+    )
+
+
+@pytest.mark.parametrize("shape", [(7, 10, 1), (2, 5)])
+def test_steps_between_scales_match_the_matrix_products(shape):
+    fine = RNG.standard_normal((2, *shape, 3), np.float32)
+    assert_same(gpu_pyramid.downsample, pyramid.downsample, fine)
+    assert_same(
+        lambda x: gpu_pyramid.upsample(x, shape),
+        lambda x: pyramid.upsample(x, shape),
+        pyramid.downsample(fine),
     )
 
 

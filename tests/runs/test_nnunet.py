@@ -124,7 +124,7 @@ def test_fine_tuning_keeps_the_preprocessing_and_starts_from_one_fold(raunet, tm
     data = {"root": "plain", "images": "scans/{name}_0000.nii.gz", "labels": "masks/{name}.nii.gz"}
     data |= {"classes": {"background": 0, "kidney": 1, "tumour": 2}, "split": {"validation": "RAS"}}
     config = {"data": data, "model": spec.network.model_dump(), "augment": {"mirror": []}}
-    config["train"] = {"init_from": "bundle", "steps": 2, "batch_size": 2}
+    config["train"] = {"init_from": "bundle", "steps": 2, "batch_size": 2, "precision": "float32"}
     path = save_config(tmp_path / "config.yaml", config | {"optimiser": {"learning_rate": 1e-7}})
     checked = check_data(config := load_config(path))
     record = new_record(config, checked)

@@ -37,9 +37,7 @@ def test_packed_batches_give_the_same_patches_from_fewer_bytes(sampling, monkeyp
     sent, unpack = [], packing._unpack
     monkeypatch.setattr(packing, "is_worth_packing", lambda *_: True)
     monkeypatch.setattr(
-        packing,
-        "_unpack",
-        lambda share, box: sent.append(len(share["labels"])) or unpack(share, box),
+        packing, "_unpack", lambda row, box: sent.append(len(row["labels"])) or unpack(row, box)
     )
     steps, patches = range(1010, 1040), jax.jit(augment.__call__)
     packed = packing.device_batches(stream, augment, 4, devices, steps)

@@ -95,9 +95,9 @@ def test_frames_of_any_size_keep_their_size_and_folder(raunet, frames, tmp_path)
         io.write_image(f"in/{name}.png", phantom("instruments", shape, 0)[0])
     shutil.copytree(frames / "run", "copy")
     open_model("copy").segmenter(io.read_image("in/b/x.png"))
-    compiled = windowed_network._compiled()._cache_size()
+    compiled = windowed_network._compiled(True)._cache_size()
     raunet("predict", model="copy", input="in", output="out")
-    assert windowed_network._compiled()._cache_size() == compiled
+    assert windowed_network._compiled(True)._cache_size() == compiled
     for name, shape in shapes.items():
         mask = np.array(Image.open(tmp_path / f"out/{name}.png"))
         assert mask.shape == shape

@@ -9,11 +9,13 @@ import numpy as np
 from jax import lax
 
 from raunet_jax.ops import plain
+from raunet_jax.ops.compiler import arithmetic_in
 
 type _Sizes = tuple[int, ...]
 type _Pair = tuple[jax.Array, jax.Array]
 
 _LANES = 8  # Tensor cores take channels in multiples of this.
+_SHORT = 7  # An image of this size is no worse a kernel than real ones are.
 
 
 def conv(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
@@ -21,7 +23,26 @@ def conv(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> ja
     rest = tuple(k - 1 - p for k, p in zip(kernel.shape[:-2], padding, strict=True))
     if max(stride) == 1 and any(r < p for r, p in zip(rest, padding, strict=True)):  # It grows.
         return conv_transpose(x, jnp.flip(kernel, range(len(stride))), stride, rest)
-    return _in_lanes(plain.conv, x, kernel, stride, padding)
+    if max(*kernel.shape[:-2], *stride) == 1 and 1 in x.shape[1:-1]:  # Tokens, or pooled features.
+        with arithmetic_in(x.dtype):
+            return x @ kernel.reshape(kernel.shape[-2:])
+    return _in_lanes(grouped, x, kernel, stride, padding)
+
+
+def grouped(
+    x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes, groups: int = 1
+) -> jax.Array:
+    """`plain.conv`, with its output longer than its kernel along every axis, if it is long at all.
+
+    Otherwise XLA takes the weight gradient for a convolution with the whole image as its kernel.
+    """
+    size = np.array(kernel.shape[:-2])
+    output = x.shape[1:-1] + 2 * np.array(padding) - size + 1
+    if max(stride) > 1 or max(output) <= _SHORT:
+        return plain.conv(x, kernel, stride, padding, groups)
+    spare = [(0, n) for n in np.maximum(size + 1 - output, 0).tolist()]
+    y = plain.conv(jnp.pad(x, [(0, 0), *spare, (0, 0)]), kernel, stride, padding, groups)
+    return y[:, *map(slice, output.tolist())]
 
 
 def conv_transpose(x: jax.Array, kernel: jax.Array, stride: _Sizes, padding: _Sizes) -> jax.Array:
