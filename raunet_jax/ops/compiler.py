@@ -15,8 +15,6 @@ from raunet_jax.ops.cpu import processor
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
-        # This pass would remove the barriers of `materialise` before fusion.
-        "xla_disable_hlo_passes": "cse_barrier_expander",
         # Keeps convolutions from YNNPACK. It is slower than oneDNN or Eigen, and lacks bfloat16.
         "xla_cpu_experimental_ynn_fusion_type": (
             "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
@@ -70,7 +68,6 @@ def _is_known(name: str, value: Any) -> bool:
 
 def _onednn_options() -> dict[str, Any]:
     left_out = [
-        _OPTIONS["cpu"]["xla_disable_hlo_passes"],
         "onednn-ops-rewriter",  # It would hand over whatever looks like a norm or a softmax.
         processor.identity(),  # No pass has this name. It is here to be part of the cache's key.
     ]

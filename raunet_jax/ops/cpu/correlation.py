@@ -13,15 +13,20 @@ from raunet_jax.ops.cpu import winograd
 type _Sizes = tuple[int, ...]
 type Edges = tuple[tuple[int, int], ...]
 
+_LANES = 8  # Eigen gathers a pixel fast only if its channels fill whole vectors.
+
 
 def correlate(x: jax.Array, kernel: jax.Array, stride: _Sizes, edges: Edges) -> jax.Array:
     """`ops.conv.conv`, with a padding before and after each axis."""
     *size, cin, cout = kernel.shape
+    has_onednn = tracing_for("onednn")
+    if not has_onednn and cin > _LANES:
+        spare, same = (0, -cin % _LANES), [(0, 0)] * len(size)
+        x, kernel = jnp.pad(x, [(0, 0), *same, spare]), jnp.pad(kernel, [*same, spare, (0, 0)])
     # With a flip fused into it, a kernel would not go to oneDNN.
     x, kernel = materialise(x), materialise(kernel)
-    has_onednn = tracing_for("onednn")
     # oneDNN is near the processor's peak, so on narrow layers the transforms cost all they save.
-    narrow = has_onednn and min(cin, cout) * math.prod(size[1:]) < 384
+    narrow = has_onednn and min(cin, cout) * math.prod(size[1:]) < 192
     if winograd.pays(x, kernel.shape, stride) and not narrow:
         return winograd.correlate(x, kernel, edges)
     if x.ndim == 4 or has_onednn:
