@@ -1,8 +1,9 @@
 """Steering XLA for the hardware at hand. On a CPU it fuses more than is good for it."""
 
 import functools
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import platformdirs
 from jax import lax
 from jax.typing import DTypeLike
 
-from raunet_jax.ops.cpu import processor
+from raunet_jax.ops.cpu import heap, processor
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
@@ -19,8 +20,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "xla_cpu_experimental_ynn_fusion_type": (
             "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
         ),
-        # It halves the time to compile a large step, whose time goes to library calls anyway.
+        # Layers of one shape are then optimised once, which halves the compilation of a large
+        # step. In return nothing is fused across an inner `jit`: see `fusible`.
         "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+        "xla_backend_optimization_level": 2,  # The preset's own level, 1, compiles more slowly.
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     },
     # XLA would turn each volume to channels first and back, and tensor cores want channels last.
     "gpu": {"xla_gpu_force_conv_nhwc": True},
@@ -44,7 +48,9 @@ def jit(
     """
     platform = platform or jax.default_backend()
     wanted, target = _OPTIONS.get(platform, {}), "gpu" if platform == "gpu" else "any"
-    known = {name: value for name, value in wanted.items() if _is_known(name, value)}
+    flags = os.environ.get("XLA_FLAGS", "")  # What a user has set there stays as it is.
+    known = {name: v for name, v in wanted.items() if name not in flags and _is_known(name, v)}
+    heap.trim_after_compiling()
     if onednn and platform == "cpu" and _has_onednn():
         known, target = known | _onednn_options(), "onednn"
 
@@ -122,6 +128,14 @@ def by_platform(
 def materialise[T](tree: T) -> T:
     """Has arrays computed once and stored, where a CPU would recompute them in each consumer."""
     return lax.optimization_barrier(tree) if tracing_for("any", "onednn") else tree
+
+
+@contextmanager
+def fusible() -> Iterator[None]:
+    """Within this context, inner `jit`s such as `jnp.where`'s are traced in line, so that a CPU can
+    fuse them with their neighbours. Loops are unrolled too, so it is for code that has none."""
+    with jax.disable_jit():
+        yield
 
 
 def concatenate(parts: Sequence[jax.Array]) -> jax.Array:

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from raunet_jax.core.classes import IGNORE
+from raunet_jax.ops.compiler import fusible
 
 
+@fusible()
 def warp(
     image: jax.Array, labels: jax.Array, weights: jax.Array | None, points: Sequence[jax.Array]
 ) -> tuple[jax.Array, jax.Array, jax.Array | None]:

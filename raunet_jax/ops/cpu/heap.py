@@ -1,0 +1,24 @@
+"""Handing back the memory that the compiler has finished with.
+
+glibc keeps it, and a large step's gigabyte of it would add to the peak of the whole run.
+"""
+
+import ctypes
+import functools
+import platform
+
+import jax
+
+_LONG_SECONDS = 2
+
+
+@functools.cache
+def trim_after_compiling() -> None:
+    """From now on, does so after each long compilation."""
+
+    def trim(event: str, duration_secs: float, **_: str | int) -> None:
+        if event.endswith("/backend_compile_duration") and duration_secs > _LONG_SECONDS:
+            ctypes.CDLL(None).malloc_trim(0)
+
+    if platform.libc_ver()[0] == "glibc":
+        jax.monitoring.register_event_duration_secs_listener(trim)
