@@ -38,6 +38,11 @@ def main() -> None:
     parser.add_argument("--kits", metavar="FILE", help="a KiTS label map, in place of a phantom")
     parser.add_argument("--hippocampus", metavar="FOLDER", help="adds the row that needs this data")
     parser.add_argument("--cataract", metavar="RUN", help="a run of cataract_cpu, for its row")
+    parser.add_argument(
+        "--free-memory",
+        action="store_true",
+        help="both sides hand freed memory back, as our commands do: slower, with truer peaks",
+    )
     parser.add_argument("--small", action="store_true", help="tiny sizes, to see that it runs")
     args = parser.parse_args()
     left_out = [row for row in ("hippocampus", "cataract") if not getattr(args, row)]
@@ -48,7 +53,7 @@ def main() -> None:
         # Both sides get huge pages and keep them between turns. Neither gets a warm cache.
         os.environ |= {
             "GLIBC_TUNABLES": HUGE_PAGES,
-            **_KEEP_FREED,
+            **({} if args.free_memory else _KEEP_FREED),
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "XDG_CACHE_HOME": f"{scratch}/cache",
             "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/torch",
@@ -69,7 +74,7 @@ def main() -> None:
                 compare(args, *ROWS[row])
         if "latency" in rows:
             for name in _KEEP_FREED:  # Commands are timed as users run them.
-                del os.environ[name]
+                os.environ.pop(name, None)
             latency.report(args)
 
 

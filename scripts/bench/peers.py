@@ -301,22 +301,27 @@ def hippocampus(args: Namespace) -> Iterator:
 
     training, validation = cached("train", crop), cached("val", [transforms.DivisiblePadd(keys, 8)])
     torch.manual_seed(0)
-    model, steps = networks.nets.SegResNet(3, 16, 1, 3), 2 if args.small else 1800
-    network, loss = _tuned(model, 5), losses.DiceCELoss(False, to_onehot_y=True, softmax=True)
-    optimiser = torch.optim.AdamW(model.parameters(), 2e-3, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    model = networks.nets.SegResNet(3, 16, 1, 3, norm="batch", blocks_down=(1, 1, 2, 2))
+    network, steps = _tuned(model, 5), 2 if args.small else 1800
+    loss = losses.DiceCELoss(False, to_onehot_y=True, softmax=True, batch=True)
+    optimiser = torch.optim.AdamW(model.parameters(), 3e-3, weight_decay=1e-4, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(step / steps / 0.05 + 0.02, (1 - step / steps) / 0.95)
+    )
     sampler = torch.utils.data.RandomSampler(training, num_samples=2 * steps)
     for step, batch in enumerate(data.DataLoader(training, batch_size=2, sampler=sampler), 1):
         optimiser.zero_grad()
-        loss(network(batch["image"]), batch["labels"].to(_DEVICE)).backward()
+        loss(network(batch["image"]).float(), batch["labels"].to(_DEVICE)).backward()
         optimiser.step()
         schedule.step()
         if step == steps or (step >= 900 and step % 150 == 0):
             dice = metrics.DiceMetric(include_background=False, num_classes=3)
+            model.eval()
             with torch.inference_mode():
                 for case in validation:
                     predicted = network(case["image"][None]).argmax(1, keepdim=True).cpu()
                     dice(predicted, case["labels"][None])
+            model.train()
             if (reached := float(dice.aggregate())) >= sizes.TARGET_DICE:
                 break
     yield sizes.outcome(reached, step)
