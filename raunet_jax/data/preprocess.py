@@ -1,6 +1,6 @@
 """From a scan to the network's grid and scale, and from there back to the scan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from raunet_jax.data.intensities import intensity_levels, intensity_percentiles,
 from raunet_jax.data.nnunet_preprocess import NnunetGrid
 from raunet_jax.data.plan import Plan
 from raunet_jax.ops.resample import (
+    MIXED,
+    in_step,
     join,
     resample_and_decode,
     resample_linear,
@@ -85,6 +87,25 @@ def restore_labels(
         return NnunetGrid(scan, plan).restore(slabs, encoding.decode_logits)
     network, own = _way_back(scan.geometry, plan)
     return resample_and_decode(slabs, network, own, encoding.decode_logits)
+
+
+def restore_ensemble(
+    members: Sequence[Iterable[np.ndarray]], scan: Scan, plan: Plan, encoding: LabelEncoding
+) -> Iterator[np.ndarray]:
+    """`restore_labels` for the mean probabilities of networks that all have `plan`'s grid.
+
+    Where every network gives one class, so does their mean. Only the other pixels need a softmax.
+    """
+
+    def decode(joined: np.ndarray) -> np.ndarray:
+        return encoding.decode(np.split(joined, len(members), -1), probabilities=False)[0]
+
+    def settled(joined: np.ndarray) -> np.ndarray:
+        first, *others = map(encoding.decode_logits, np.split(joined, len(members), -1))
+        return np.where(np.all([each == first for each in others], 0), first, MIXED)
+
+    slabs = (np.concatenate(each, -1) for each in in_step(members))
+    return resample_and_decode(slabs, *_way_back(scan.geometry, plan), decode, settled)
 
 
 def _way_back(geometry: Geometry, plan: Plan) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -10,7 +10,7 @@ from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.label_encoding import LabelEncoding
-from raunet_jax.data.preprocess import planned_shape
+from raunet_jax.data.preprocess import planned_shape, restore_ensemble
 from raunet_jax.inference import on_device
 from raunet_jax.inference.postprocess import postprocess
 from raunet_jax.inference.segmenter import Segmentation
@@ -21,6 +21,8 @@ _MOST_LOGITS = 2**31
 """Coarse to fine holds all of a scan's logits. Beyond this many, all windows are run instead."""
 _BLEND_BYTES = 7 * 2**28
 """The memory that all networks together may take for them. With the rest, it is under 4 GiB."""
+_CACHED_VALUES = 2**18
+"""So many logits are decoded at once, to stay in a CPU's cache."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Predictor:
             on_device.segment(networks, scan, self.encoding, labels, maps)
         elif maps is None and len(networks) == 1:
             join(networks[0].labels(scan, self.encoding), grid.to_slices(labels))
+        elif maps is None and _share_a_grid(networks, scan):
+            members = [network.blended(scan) for network in networks]
+            slabs = restore_ensemble(members, scan, networks[0].plan, self.encoding)
+            join(slabs, grid.to_slices(labels))
         else:
             self._average(networks, scan, labels, maps)
         postprocess(labels, grid.spacing, self.classes, self.settings)
@@ -83,7 +89,21 @@ class Predictor:
         results = [scan.geometry.to_slices(each) for each in (labels, maps) if each is not None]
         start = 0
         for logits in in_step([network.logits(scan) for network in networks]):
-            slabs = self.encoding.decode(logits, probabilities=maps is not None)
-            for result, slab in zip(results, slabs, strict=True):
-                result[start : start + len(slab)] = slab
-            start += len(logits[0])
+            rows = max(1, _CACHED_VALUES // logits[0][0].size)
+            for top in range(0, len(logits[0]), rows):
+                few = [_by_output(each[top : top + rows]) for each in logits]
+                slabs = self.encoding.decode(few, probabilities=maps is not None)
+                for result, slab in zip(results, slabs, strict=True):
+                    result[start : start + len(slab)] = slab
+                start += len(few[0])
+
+
+def _share_a_grid(networks: Sequence[WindowedNetwork], scan: Scan) -> bool:
+    if any(network.plan.nnunet for network in networks):
+        return False
+    return len({planned_shape(scan.geometry, network.plan) for network in networks}) == 1
+
+
+def _by_output(logits: np.ndarray) -> np.ndarray:
+    """A copy with each output in one piece, since NumPy reduces a short innermost axis slowly."""
+    return np.moveaxis(np.moveaxis(logits, -1, 0).copy(), 0, -1)

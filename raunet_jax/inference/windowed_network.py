@@ -83,13 +83,14 @@ class WindowedNetwork:
 
     def logits(self, scan: Scan) -> Iterator[np.ndarray]:
         """Slabs of logits."""
-        return restore_logits(self._blended(scan), scan, self.plan)
+        return restore_logits(self.blended(scan), scan, self.plan)
 
     def labels(self, scan: Scan, encoding: LabelEncoding) -> Iterator[np.ndarray]:
         """Slabs of class numbers, which is quicker than decoding `logits`."""
-        return restore_labels(self._blended(scan), scan, self.plan, encoding)
+        return restore_labels(self.blended(scan), scan, self.plan, encoding)
 
-    def _blended(self, scan: Scan) -> Iterator[np.ndarray]:
+    def blended(self, scan: Scan) -> Iterator[np.ndarray]:
+        """Slabs of logits, but on the network's own grid."""
         image = reverse_axes(preprocess_image(scan, self.plan), self.plan.rank)
         size, as_nnunet = slice_shape(self.window), self.plan.nnunet is not None
         windows = sliding_windows(image.shape[:-1], size, self.overlap, as_nnunet=as_nnunet)

@@ -16,7 +16,7 @@ type Decode = Callable[[np.ndarray], np.ndarray]
 
 type _Sources = list[tuple[np.ndarray, np.ndarray]]
 
-_MIXED = 255  # A class of this number would be worked out again, and so stay right.
+MIXED = 255  # A class of this number would be worked out again, and so stay right.
 _SLAB_PIXELS = 2**21
 _SLAB_BYTES = 2**26
 
@@ -69,10 +69,20 @@ def resample_linear(
 
 
 def resample_and_decode(
-    slabs: Iterable[np.ndarray], source: Sequence[int], target: Sequence[int], decode: Decode
+    slabs: Iterable[np.ndarray],
+    source: Sequence[int],
+    target: Sequence[int],
+    decode: Decode,
+    settled: Decode | None = None,
 ) -> Iterator[np.ndarray]:
-    """`decode` of each slab of `resample_linear`, for a fraction of its work."""
-    return resample_by(slabs, list(map(linear_matrix, source, target)), decode)
+    """`decode` of each slab of `resample_linear`, for a fraction of its work.
+
+    Args:
+      settled: for a `decode` under which a mean of pixels of one class may be of another. It gives
+        the class of pixels for which that cannot happen, and `MIXED` for the rest.
+    """
+    for piece in _pieces(slabs, list(map(linear_matrix, source, target))):
+        yield _decoded(*piece, decode, settled)
 
 
 def resample_by(
@@ -122,11 +132,16 @@ def _in_front(slab: np.ndarray, axis: int) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(pixels, axis, 0)).view(slab.dtype)
 
 
-def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Decode) -> np.ndarray:
+def _decoded(
+    slab: np.ndarray,
+    matrices: Sequence[sparse.csr_array],
+    decode: Decode,
+    settled: Decode | None = None,
+) -> np.ndarray:
     """Where all of a pixel's sources give one class, so does their weighted mean."""
     sources = [row_sources(matrix) for matrix in matrices]
-    labels = _agreed(decode(slab), sources)
-    mixed = np.flatnonzero(labels == _MIXED)
+    labels = _agreed((settled or decode)(slab), sources)
+    mixed = np.flatnonzero(labels == MIXED)
     if len(mixed) * math.prod(map(len, sources)) > labels.size:
         return decode(_interpolate(slab, matrices))
     # One sparse product then reads the sources of all mixed pixels, and copies none of them.
@@ -145,13 +160,13 @@ def _decoded(slab: np.ndarray, matrices: Sequence[sparse.csr_array], decode: Dec
 
 
 def _agreed(labels: np.ndarray, sources: Sequence[_Sources]) -> np.ndarray:
-    """On the target's grid, the label that all of a pixel's sources have, or else `_MIXED`."""
+    """On the target's grid, the label that all of a pixel's sources have, or else `MIXED`."""
     copies = []  # Neighbours with the same sources are worked out once.
     for axis, each in enumerate(sources):
         indices = np.array([index for index, _ in each])
         is_new = np.diff(indices, prepend=-1).any(0)
         first, *others = (labels.take(index, axis) for index in indices[:, is_new])
-        labels = functools.reduce(lambda a, b: np.where(a == b, a, _MIXED), others, first)
+        labels = functools.reduce(lambda a, b: np.where(a == b, a, MIXED), others, first)
         copies.append(is_new.cumsum() - 1)
     for axis, index in reversed(list(enumerate(copies))):
         labels = labels.take(index, axis)

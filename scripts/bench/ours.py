@@ -123,26 +123,23 @@ def augment(args: Namespace) -> Iterator:
         jax.block_until_ready(compiled(read_batch(samples, 12, range(12), step)))
 
 
-def _predict(model: epath.PathLike, source: epath.PathLike, output: epath.PathLike) -> Iterator:
+def _predict(args: Namespace, model: epath.PathLike, source: str, **options: bool) -> Iterator:
     opened = api.open_model(model)
     while True:
         yield
-        opened.segment_files(source, output)
+        opened.segment_files(args.folder / source, args.folder / "ours", **options)
 
 
 def predict_ct(args: Namespace) -> Iterator:
-    return _predict(args.folder / "ct_model", args.folder / "ct/0/ct.nii.gz", args.folder / "ours")
+    return _predict(args, args.folder / "ct_model", "ct/0/ct.nii.gz")
 
 
 def predict_video(args: Namespace) -> Iterator:
-    return _predict(args.folder / "video_model", args.folder / "video.mp4", args.folder / "ours")
+    return _predict(args, args.folder / "video_model", "video.mp4", overlay=False)
 
 
 def cataract(args: Namespace) -> Iterator:
-    model = api.open_model(args.cataract)
-    while True:
-        yield
-        model.segment_files(args.folder / "cataract.mp4", args.folder / "ours", overlay=False)
+    return _predict(args, args.cataract, "cataract.mp4", overlay=False)
 
 
 def entropy(args: Namespace) -> Iterator:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, special
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
@@ -67,6 +67,32 @@ def test_an_ensemble_of_two_plans_with_mirroring_and_probabilities():
         network(volume_plan(2, 0.7, 1), (8, 16, 16), gains=(1, 2, 3), overlap=0.25),
     ]
     assert_same_on_both(networks, volume(dtype="f8"), True)
+
+
+@pytest.mark.slow
+def test_little_more_than_the_mask_of_a_full_size_ct_returns_to_the_host(monkeypatch):
+    returned, decode = [], on_device._decode
+
+    def counted(*arguments):
+        slabs = decode(*arguments)
+        returned.extend(slab.nbytes for slab in slabs)
+        return slabs
+
+    monkeypatch.setattr(on_device, "device_memory", lambda: 2**40)
+    monkeypatch.setattr(on_device, "_decode", counted)
+    scan = Scan(np.ones((512, 512, 139, 1), np.int16), Geometry((512, 512, 139), np.eye(4)))
+    Predictor([network(volume_plan(4, 4, 4), (64, 64, 32))], CLASSES, SOFTMAX)(scan)
+    assert scan.array.size <= sum(returned) <= 2 * scan.array.size
+
+
+def test_an_ensemble_on_one_grid_gives_the_mask_of_its_mean_probabilities():
+    gains = (3, 2, 1), (1, 3, 2), (2, 2, 2)
+    networks = [network(volume_plan(4, 3, 4), (8, 8, 8), each) for each in gains]
+    predictor, scan = Predictor(networks, CLASSES, SOFTMAX), volume((90, 80, 21))
+    each = [np.concatenate(list(one.logits(scan))) for one in networks]
+    assert np.mean(each[0].argmax(-1) != each[1].argmax(-1)) > 0.05
+    expected = sum(special.softmax(logits, -1) for logits in each).argmax(-1)
+    assert np.mean(scan.geometry.to_slices(predictor(scan).labels) == expected) > 0.9999
 
 
 def test_a_frame():
