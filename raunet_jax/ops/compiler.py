@@ -155,8 +155,7 @@ def fastest_precision() -> str:
 def precision_here(setting: str | None) -> str:
     """The type that a model's `train.precision` means on this machine.
 
-    A model stored without one was trained in float32 or by a release that did not say, so a CPU
-    keeps to float32.
+    A model that is stored without one may have been trained in float32, so a CPU keeps to that.
     """
     if setting is None and jax.local_devices()[0].platform == "cpu":
         return "float32"

@@ -75,7 +75,7 @@ def _conv(
 ) -> jax.Array:
     keeps_size = max(stride) == 1 and kernel.shape[:-2] == tuple(2 * p + 1 for p in padding)
     if x.ndim == 4 and keeps_size and 1 < groups == x.shape[-1] == kernel.shape[-1]:
-        sizes = {"stride": stride, "padding": padding, "groups": groups}
+        sizes: dict = {"stride": stride, "padding": padding, "groups": groups}
         on_gpu, xla = (functools.partial(each, **sizes) for each in (gpu.grouped, plain.conv))
         return by_platform(x, kernel, cpu=depthwise, gpu=on_gpu, default=xla)
     if groups > 1 or any(p >= k for p, k in zip(padding, kernel.shape[:-2], strict=True)):

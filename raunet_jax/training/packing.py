@@ -67,7 +67,7 @@ def _pack(samples: Sequence[Batch]) -> Batch:
     """The voxels of each part in one row, and the `shape` of each sample's piece."""
     shapes = np.array([each["labels"].shape for each in samples], np.int32)
     ends = shapes.prod(1).cumsum()
-    length, packed = packed_length(ends[-1]), {"shape": shapes}
+    length, packed = packed_length(int(ends[-1])), {"shape": shapes}
     for part in FILL.keys() & samples[0].keys():
         first = samples[0][part]
         row = np.empty((length, *first.shape[shapes.shape[1] :]), first.dtype)

@@ -155,7 +155,7 @@ def scores(args: Namespace) -> Iterator:
     yield
     while True:
         result = measure(truth, prediction, None, spacing, "", classes, ScoreSettings())
-        yield f"kidney HD95 {result.surfaces[0].hd95:.3f}"
+        yield f"kidney HD95 {result.surfaces['kidney'].hd95:.3f}"
 
 
 def hippocampus(args: Namespace) -> Iterator:

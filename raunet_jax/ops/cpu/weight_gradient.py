@@ -1,6 +1,6 @@
 """A convolution's weight gradient, as matrix products over blocks of pixels that fit the cache.
 
-XLA's own is a convolution with the whole image as its kernel, which a CPU runs many times slower.
+XLA's own is a convolution with the whole image as its kernel, which a CPU runs slowly.
 A row is a line of pixels along the last spatial axis, and a cell is one stride of a row.
 """
 
@@ -17,7 +17,7 @@ from raunet_jax.ops.cpu.rows import take_rows
 
 type _Sizes = tuple[int, ...]
 
-_BLOCK_PIXELS = {"float32": 256, "bfloat16": 1024}
+_BLOCK_PIXELS = 256
 
 
 def weight_gradient(
@@ -43,10 +43,10 @@ def weight_gradient(
         return materialise(winograd.transform(matrix, materialise(taken))) if tiled else taken
 
     def side_by_side(parts: list[jax.Array]) -> jax.Array:
-        pixels = len(parts[0]), parts[0].shape[1] * cells
-        return jnp.concatenate([part.reshape(*pixels, -1) for part in parts], -1)
+        shape = len(parts[0]), parts[0].shape[1] * cells, -1
+        return jnp.concatenate([part.reshape(shape) for part in parts], -1)
 
-    def add_block(total: jax.Array, block: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+    def add_block(total: jax.Array, block: tuple) -> tuple[jax.Array, None]:
         of_x = [terms(rows_x, each, winograd.INPUT) for each in jnp.unstack(block[0], axis=2)]
         of_g = terms(rows_g, block[1], winograd.OUTPUT.T)
         left = side_by_side([_shifted(each, before, cells * step) for each in of_x])
@@ -54,7 +54,9 @@ def weight_gradient(
         # The total is in float32, since a sum in bfloat16 would soon stop growing.
         return total + materialise(_products(left, right)), None
 
-    count = min(len(own), max(1, len(own) * cells // _BLOCK_PIXELS.get(x.dtype.name, 256)))
+    # XLA leaves a product in bfloat16 only if it is large.
+    pixels = _BLOCK_PIXELS * (4 if x.dtype == jnp.bfloat16 else 1)
+    count = min(len(own), max(1, len(own) * cells // pixels))
     blocks = tuple(_in_blocks(each, math.ceil(len(own) / count)) for each in (reached, own))
     shape = reached.shape[1], reached.shape[2] * step * cin, shifts * cout
     zero = lax.full_like(x, 0, jnp.promote_types(x.dtype, jnp.float32), shape)
