@@ -5,8 +5,10 @@ choose between them differently. So a scan is read by the one with its true spac
 outputs get all three as they were: whichever a viewer chooses, the mask then lies on the scan.
 """
 
+import tempfile
+
 import numpy as np
-from nibabel import Nifti1Header
+from nibabel import Nifti1Header, Nifti1Image
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import LPS_TO_RAS, Geometry
@@ -34,7 +36,9 @@ def as_itk_places(geometry: Geometry) -> Geometry:
     if header is None:
         return geometry
     spacing, sform = np.diag([*header["pixdim"][1:4], 1]), header.get_sform()
-    if header["sform_code"] and (header["sform_code"] == _SCANNER or not header["qform_code"]):
+    if header["sform_code"] and (
+        header["sform_code"] == _SCANNER or not header["qform_code"] or _itk_confuses_forms(header)
+    ):
         affine = sform / [*np.linalg.norm(sform[:3, :3], axis=0), 1] @ spacing
     else:
         affine = header.get_qform() if header["qform_code"] else LPS_TO_RAS @ spacing
@@ -60,6 +64,26 @@ def copy_forms(source: Nifti1Header, target: Nifti1Header) -> None:
         target[field] = source[field]
     target["pixdim"][:4] = source["pixdim"][:4]
     target["xyzt_units"] = _unit_code(source)
+
+
+def _itk_confuses_forms(header: Nifti1Header) -> bool:
+    """ITK takes an sform that it finds very like the qform, and its test misses some flips and turns.
+
+    Which ones depends on its own SVD, so it is asked.
+    """
+    sform, qform = header.get_sform(), header.get_qform()
+    scales = (form[:3, :3].T @ form[:3, :3] for form in (sform, qform))
+    alike = np.allclose(*scales, atol=1e-2) and np.allclose(sform[:, 3], qform[:, 3], atol=1e-3)
+    if not alike or np.allclose(sform, qform, atol=1e-3):
+        return False
+    import SimpleITK as sitk
+
+    probe = Nifti1Image(np.zeros((2, 2, 2), np.uint8), None)
+    copy_forms(header, probe.header)
+    with tempfile.TemporaryDirectory() as folder:
+        probe.to_filename(path := f"{folder}/probe.nii")
+        directions = LPS_TO_RAS[:3, :3] @ np.reshape(sitk.ReadImage(path).GetDirection(), (3, 3))
+    return np.allclose(directions * header["pixdim"][1:4], sform[:3, :3], atol=1e-3)
 
 
 def _in_millimetres(affine: np.ndarray, header: Nifti1Header) -> np.ndarray:

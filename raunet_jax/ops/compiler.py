@@ -86,6 +86,8 @@ def _onednn_options() -> dict[str, Any]:
 @functools.cache
 def _has_onednn() -> bool:
     """Whether this build of XLA hands convolutions to oneDNN. Those for ARM do not."""
+    if "onednn_custom_call=false" in os.environ.get("XLA_FLAGS", ""):
+        return False
     on_cpu = jax.sharding.NamedSharding(
         jax.sharding.Mesh(jax.local_devices(backend="cpu")[:1], "x"), jax.P()
     )

@@ -114,8 +114,14 @@ def read_spec(folder: epath.PathLike, which: Which = "best") -> ModelSpec:
 
 
 def for_ensemble(specs: Sequence[ModelSpec]) -> ModelSpec:
-    """The first of `specs`, going coarse to fine only if they all do."""
-    return with_predict(specs[0], coarse_to_fine=all(s.predict.coarse_to_fine for s in specs))
+    """The first of `specs`, going coarse to fine only if they all do.
+
+    If they differ in precision it has none, so that no CPU rounds a network trained in float32.
+    """
+    first = specs[0]
+    if any(spec.precision != first.precision for spec in specs):
+        first = first.model_copy(update={"precision": None})
+    return with_predict(first, coarse_to_fine=all(s.predict.coarse_to_fine for s in specs))
 
 
 def find_members(folder: epath.PathLike, which: Which) -> list[tuple[epath.PathLike, ModelSpec]]:

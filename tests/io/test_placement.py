@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from dicom_files import CORNER, PIXELS, write_enhanced
 from etils import epath
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nibabel.affines import apply_affine, from_matvec
 from scipy.spatial.transform import Rotation
@@ -66,6 +66,7 @@ def placements(draw):
     st.integers(0, 4),
     st.sampled_from([("mm", 1), ("unknown", 1), ("micron", 1e-3), ("meter", 1e3)]),
 )
+@example(np.diag([*SPACING, 1]), 1, np.diag([*SPACING, 1]) * [1, 1, -1, 1], 2, ("mm", 1))
 def test_outputs_keep_the_forms(tmp_path_factory, qform, qform_code, sform, sform_code, unit):
     folder = tmp_path_factory.mktemp("forms")
     path = save(folder / "a.nii", qform, qform_code, sform, sform_code, unit[0])

@@ -97,7 +97,7 @@ import jax.numpy as jnp
 from raunet_jax.ops import compiler, conv
 compiler.cache_compilations()
 y = compiler.jit(conv.conv, onednn=True)(jnp.ones((2, 16, 32, 32, 32)), jnp.ones((3, 3, 3, 32, 32)))
-assert (y == 27 * 32).all()
+assert jnp.allclose(y, 27 * 32)
 """
     for threads in "14":
         env = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "PJRT_NPROC": threads}
