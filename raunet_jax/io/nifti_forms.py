@@ -67,7 +67,7 @@ def copy_forms(source: Nifti1Header, target: Nifti1Header) -> None:
 
 
 def _itk_confuses_forms(header: Nifti1Header) -> bool:
-    """ITK takes an sform that it finds very like the qform, and its test misses some flips and turns.
+    """ITK takes an sform that it finds very like the qform, but misses some flips and turns.
 
     Which ones depends on its own SVD, so it is asked.
     """
