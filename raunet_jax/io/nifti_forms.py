@@ -73,7 +73,9 @@ def _itk_confuses_forms(header: Nifti1Header) -> bool:
     """
     sform, qform = header.get_sform(), header.get_qform()
     scales = (form[:3, :3].T @ form[:3, :3] for form in (sform, qform))
-    alike = np.allclose(*scales, atol=1e-2) and np.allclose(sform[:, 3], qform[:, 3], atol=1e-3)
+    alike = np.allclose(next(scales), next(scales), atol=1e-2) and np.allclose(
+        sform[:, 3], qform[:, 3], atol=1e-3
+    )
     if not alike or np.allclose(sform, qform, atol=1e-3):
         return False
     import SimpleITK as sitk
