@@ -81,16 +81,18 @@ def resample_and_decode(
       settled: for a `decode` under which a mean of pixels of one class may be of another. It gives
         the class of pixels for which that cannot happen, and `MIXED` for the rest.
     """
-    for piece in _pieces(slabs, list(map(linear_matrix, source, target))):
-        yield _decoded(*piece, decode, settled)
+    return resample_by(slabs, list(map(linear_matrix, source, target)), decode, settled)
 
 
 def resample_by(
-    slabs: Iterable[np.ndarray], matrices: Sequence[sparse.csr_array], decode: Decode | None = None
+    slabs: Iterable[np.ndarray],
+    matrices: Sequence[sparse.csr_array],
+    decode: Decode | None = None,
+    settled: Decode | None = None,
 ) -> Iterator[np.ndarray]:
     """Either of those, with `[target, source]` weights for each axis. None may be negative."""
     for piece in _pieces(slabs, matrices):
-        yield _decoded(*piece, decode) if decode else _interpolate(*piece)
+        yield _decoded(*piece, decode, settled) if decode else _interpolate(*piece)
 
 
 def _pieces(

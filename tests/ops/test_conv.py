@@ -94,6 +94,13 @@ def test_a_strided_volume_matches_xla_when_no_gradient_is_taken(size, stride):
     np.testing.assert_allclose(got, xla_conv(x, kernel, stride, padding), atol=1e-4)
 
 
+def test_channels_that_fill_no_whole_vector_match_xla():
+    x, kernel = normal(2, 5, 6, 11), normal(3, 3, 11, 4, seed=1)
+    assert_same(
+        lambda x, k: ops.conv(x, k, padding=1), lambda x, k: xla_conv(x, k, 1, 1), x, kernel
+    )
+
+
 @pytest.mark.parametrize(
     ("shape", "kernel_shape", "padding"),
     [
