@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from raunet_jax.config.annotation_settings import AnnotationSettings
+from raunet_jax.config.dicom_settings import DicomSettings
 from raunet_jax.core.classes import IGNORE, DrawnOn, LabelValue, is_colour
 from raunet_jax.core.settings import Settings
 
@@ -136,6 +138,10 @@ class DataSettings(Settings):
     roles: dict[str, Role | None] = Field(default={})
     """What a manifest's columns or the patterns' fields are, where their names do not say:
     `group`, `split`, `name`, `image`, `label` or `unused`."""
+    annotations: AnnotationSettings | None = None
+    """An annotation tool's export under `root`: COCO, CVAT, LabelMe, Supervisely or YOLO."""
+    dicom: DicomSettings | None = None
+    """A hospital's export under `root`, whose labels are DICOM SEG or RTSTRUCT files."""
     tfds: TfdsSettings | None = None
     """A prepared TensorFlow Datasets data set under `root`."""
     phantoms: PhantomSettings | None = None
@@ -157,6 +163,9 @@ class DataSettings(Settings):
     viewers show it, or `stored` if on its pixels as stored. Unset: such masks are refused."""
     frame_bits: int | None = Field(default=None, ge=8, le=16)
     """How many bits of 16-bit pictures are in use. Unset: judged from the training pictures."""
+    series: int | str | None = None
+    """Which DICOM series to read where a folder or a zip holds several: its number, or its
+    description, in which `*` is a wildcard."""
     split: SplitSettings = SplitSettings()
     """Which cases are kept out of training."""
     cache: str | None = None
@@ -197,7 +206,7 @@ class DataSettings(Settings):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        keys = ("images", "manifest", "tfds", "phantoms")
+        keys = ("images", "manifest", "annotations", "dicom", "tfds", "phantoms")
         if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
             raise ValueError(f"{' and '.join(given)} each say where the cases are; keep one")
         if self.phantoms and (self.classes or self.ignore or self.background != "background"):

@@ -55,6 +55,7 @@ class ClassTable:
       segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
       masks_drawn_on: for masks whose EXIF turn is not their picture's.
       frame_bits: `data.frame_bits`, or else the depth of the training pictures.
+      series: `data.series`.
       regions: if there are any, the network has an output for each, and not for each class.
     """
 
@@ -66,6 +67,7 @@ class ClassTable:
     masks_drawn_on: DrawnOn | None = field(default=None, compare=False)
     frame_bits: FrameBits = field(default=None, compare=False)
     regions: tuple[Region, ...] = ()
+    series: int | str | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.names)

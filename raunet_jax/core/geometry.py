@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from nibabel import Nifti1Header, orientations
@@ -45,12 +46,15 @@ class Geometry:
       affine: for a volume, the 4x4 matrix from voxel indices to RAS millimetres.
       nifti_header: of the file that a volume came from. Files written on this grid get its forms.
       exif_turn: the EXIF orientation, from 1 to 8, by which a frame was turned upright.
+      dicom_slices: the `io.dicom.slices.Slice`s of the series that a volume came from, along its
+        last axis. A segmentation that is written as DICOM refers to them.
     """
 
     shape: tuple[int, ...]
     affine: np.ndarray | None = None
     nifti_header: Nifti1Header | None = field(default=None, repr=False)
     exif_turn: int = 1
+    dicom_slices: tuple[Any, ...] = field(default=(), repr=False)
 
     @property
     def rank(self) -> int:

@@ -32,6 +32,7 @@ def class_table(settings: DataSettings, declared: ClassTable | None) -> ClassTab
         segment_order=settings.segment_order or declared.segment_order,
         masks_drawn_on=settings.masks_drawn_on,
         frame_bits=settings.frame_bits,
+        series=settings.series,
         regions=_regions(settings, declared, names, background),
     )
 

@@ -31,7 +31,7 @@ class Images:
 
     def read(self, name: str, classes: ClassTable) -> Scan:
         """As training reads it."""
-        return io.read_image(self.paths[name], channels=self.channels, bits=classes.frame_bits)
+        return io.read_for(classes, self.paths[name], self.channels)
 
 
 def measure_files(

@@ -26,7 +26,7 @@ _OVERLAP_BYTES = 2**29
 
 def read_scan(paths: Sequence[epath.Path], segmenter: Segmenter) -> Scan:
     """An image, read as those of the segmenter's training were."""
-    return io.read_image(paths, channels=segmenter.channels, bits=segmenter.classes.frame_bits)
+    return io.read_for(segmenter.classes, paths, segmenter.channels)
 
 
 def predict_files(job: Job, inputs: Sequence[Input]) -> list[str | None]:

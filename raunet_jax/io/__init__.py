@@ -3,7 +3,7 @@
 from raunet_jax.io.arrays import array_as_scan
 from raunet_jax.io.checks import MAX_VOXELS
 from raunet_jax.io.frames import decode_frame
-from raunet_jax.io.images import read_image
+from raunet_jax.io.images import read_for, read_image
 from raunet_jax.io.label_mapping import to_classes
 from raunet_jax.io.label_values import LabelValues, array_values
 from raunet_jax.io.labels import classes_on_grid, decode_values, read_labels, read_values
@@ -33,6 +33,7 @@ __all__ = [
     "kind",
     "probabilities_ending",
     "read_class_probabilities",
+    "read_for",
     "read_image",
     "read_labels",
     "read_values",

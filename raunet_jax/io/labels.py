@@ -13,11 +13,12 @@ from raunet_jax.core.shear import straightening
 from raunet_jax.io import slicer
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.frames import as_stored, decode_mask, turned_upright
-from raunet_jax.io.images import different_grids, is_frame, read_bytes, read_volume
+from raunet_jax.io.images import different_grids, is_frame, read_bytes
 from raunet_jax.io.label_mapping import to_classes
 from raunet_jax.io.label_values import LabelValues, array_values, pack_colours
 from raunet_jax.io.name_lists import names_beside
 from raunet_jax.io.nifti_forms import as_itk_places, other_placements
+from raunet_jax.io.volumes import read_volume
 
 
 def read_labels(

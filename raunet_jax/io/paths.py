@@ -94,11 +94,19 @@ def kind(path: epath.PathLike) -> Kind | None:
     return _KINDS.get(suffix(path))
 
 
+def is_still(path: epath.PathLike) -> bool:
+    """Whether `path` names one frame of a video, as `video_stills.still_path` does."""
+    above = os.path.dirname(path)
+    return suffix(above) in VIDEOS and not epath.Path(above).is_dir()
+
+
 def files_of(path: epath.PathLike) -> list[epath.Path]:
     """The files of a scan: the slices of a series, or the file and any detached data."""
     path = epath.Path(path)
     if path.is_dir():
         return sorted(_dicom_files(path))
+    if is_still(path):
+        return [path.parent]
     if suffix(path).endswith((".nhdr", ".mhd")):
         return [path, *(path.parent / name for name in _detached_names(path))]
     return [path]

@@ -29,7 +29,11 @@ from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
 from raunet_jax.runs.lineage import Lineage
 
-_ADJUSTABLE = ("predict.", "preprocess.check_scale=", "train.precision=", "data.frame_bits=")
+_READING = ("frame_bits", "series")
+_ADJUSTABLE = (
+    *("predict.", "preprocess.check_scale=", "train.precision="),
+    *(f"data.{key}=" for key in _READING),
+)
 
 
 class ModelSpec(Lineage):
@@ -111,7 +115,7 @@ class ModelSpec(Lineage):
         if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
             raise InputError(
                 f"--set {fixed[0]}: only predict.*, preprocess.check_scale, train.precision and "
-                "data.frame_bits can change after training."
+                f"data.{{{', '.join(_READING)}}} can change after training."
             )
         now = _Adjustable(predict=self.predict, train=TrainSettings(precision=self.precision))
         new = apply_overrides(now, overrides)
@@ -122,8 +126,8 @@ class ModelSpec(Lineage):
         )
         plan = self.plan.with_checks(new.preprocess)
         changes = {"predict": new.predict, "precision": new.train.precision, "plan": plan}
-        bits = new.data.frame_bits or self.classes.frame_bits
-        classes = dataclasses.replace(self.classes, frame_bits=bits)
+        reading = new.data.model_dump(include=set(_READING), exclude_unset=True)
+        classes = dataclasses.replace(self.classes, **reading)
         return self.model_copy(update={**changes, "classes": classes})
 
 

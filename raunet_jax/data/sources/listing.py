@@ -43,7 +43,7 @@ class FileCase:
         return "\n".join([*map(io.stamp, self.images), self.labels.stamp()])
 
     def read(self, classes: ClassTable) -> tuple[Scan, np.ndarray]:
-        scan = io.read_image(self.images, channels=self.channels, bits=classes.frame_bits)
+        scan = io.read_for(classes, self.images, self.channels)
         return scan, self.labels.read(classes, scan.geometry)
 
     def label_values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
@@ -51,6 +51,20 @@ class FileCase:
 
     def is_frame(self) -> bool:
         return io.kind(self.images[0]) == "frame"
+
+
+class NamedLabels(NamedTuple):
+    """Labels that say themselves which image they belong to, as annotations and contours do.
+
+    Attributes:
+      image: its path as far as that is known, with `/` and without a suffix. The name of its
+        prediction ends as this does.
+      group: its patient or video; empty if that is not known.
+    """
+
+    image: str
+    labels: LabelSource
+    group: str = ""
 
 
 class Ids(NamedTuple):

@@ -32,7 +32,8 @@ def read_series(folder: Path, name: str) -> Scan:
     shape = volume_shape(name, (*first.file.shape[:2], len(slices)), first.file.channels)
     affine = np.eye(4)
     affine[:3] = np.column_stack([first.axes, _step(name, slices, normal), first.position])
-    return Scan(_stacked(slices, shape), Geometry(shape, LPS_TO_RAS @ affine))
+    geometry = Geometry(shape, LPS_TO_RAS @ affine, dicom_slices=tuple(slices))
+    return Scan(_stacked(slices, shape), geometry)
 
 
 def _files_of_the_series(folder: Path, name: str) -> list[ImageFile]:
