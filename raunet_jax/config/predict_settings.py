@@ -1,7 +1,7 @@
 """The `predict` section of a config."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator
 
@@ -17,6 +17,7 @@ def _checked_colour(given: object) -> object:
 
 
 Colour = Annotated[str, BeforeValidator(_checked_colour)]
+Role = Literal["lesion", "kidney", "vessel", "other"]
 
 POSTPROCESSING = ("instruments", "min_size", "largest_foreground_pieces", "largest_pieces")
 """The settings that change a mask once it is predicted, in the order in which they do."""
@@ -52,6 +53,9 @@ class PredictSettings(Settings):
     colours: dict[str, Colour] = Field(default={})
     """The colours of classes in meshes, Slicer files and overlay videos, as in
     `{artery: "#d03030"}`. Others get the usual colour for their name, if there is one."""
+    roles: dict[str, Role] = Field(default={})
+    """What `--planning` takes a class for: `lesion`, `kidney`, `vessel` or `other`, as in
+    `{Niere: kidney, cyst: other}`. Others are known by the English words of their names."""
 
     @field_validator("min_size", "largest_pieces", mode="before")
     @classmethod

@@ -9,6 +9,7 @@ import numpy as np
 from etils import epath
 
 from raunet_jax import io, overlay
+from raunet_jax.config.predict_settings import Role
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.inference.outputs import OPTIONAL_OUTPUTS, writers_of
@@ -45,6 +46,7 @@ class Job:
       writers: for the outputs beside the mask.
       colours: `predict.colours`.
       identity: the model and all its settings, as text.
+      roles: `predict.roles`.
     """
 
     segmenter: Segmenter
@@ -53,14 +55,18 @@ class Job:
     colours: Mapping[str, str]
     video: VideoOptions
     identity: str
+    roles: Mapping[str, Role] = dataclasses.field(default_factory=dict)
 
     def segment(self, scan: Scan, name: object) -> Segmentation:
         """With all that the writers need. An error begins with `name`."""
         probabilities = any(writer.needs_probabilities for writer in self.writers)
         try:
-            return self.segmenter(scan, probabilities=probabilities)
+            result = self.segmenter(scan, probabilities=probabilities)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
+        if any(writer.needs_image for writer in self.writers):
+            return dataclasses.replace(result, image=scan.array)
+        return result
 
     def write(self, result: Segmentation, destination: Destination) -> None:
         """Writes the mask and the other outputs."""

@@ -5,9 +5,12 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from skimage import measure
 
+from raunet_jax import io
+from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.io.mesh_files import Mesh
 from raunet_jax.ops.boxes import bounding_box, memory_order
+from raunet_jax.ops.run_lengths import tally
 
 _LEVEL = 0.2
 """Below 1/4, the value midway between voxels that share only a corner, so that those are joined."""
@@ -19,6 +22,12 @@ _REACH, _THIN_REACH = 0.49, 0.1
 """How far along each axis smoothing may move a vertex, in voxels."""
 _THIN_SWELL = 0.2
 """A square tube of one voxel has this much more radius at its corners than at its sides."""
+
+
+def class_meshes(labels: np.ndarray, geometry: Geometry, classes: ClassTable) -> dict[int, Mesh]:
+    """See `Segmentation.meshes`."""
+    (voxels, _), grid = tally(labels), io.as_itk_places(geometry)
+    return {n: smooth_mesh(labels == n, grid) for n in classes.foreground if voxels[n]}
 
 
 def smooth_mesh(mask: np.ndarray, geometry: Geometry) -> Mesh:

@@ -63,6 +63,11 @@ def _content_digest(scan: Scan) -> str:
     return digest.hexdigest()[:32]
 
 
+def _held_bytes(result: Segmentation) -> int:
+    arrays = result.labels, result.probabilities, result.image
+    return sum(array.nbytes for array in arrays if array is not None)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Files:
     job: Job
@@ -96,12 +101,11 @@ class _Files:
                 if problem:
                     yield problem
                     continue
-                arrays = [a for a in (result.labels, result.probabilities) if a is not None]
-                if following and sum(array.nbytes for array in arrays) <= _OVERLAP_BYTES:
+                if following and _held_bytes(result) <= _OVERLAP_BYTES:
                     writing = pool.submit(_problem, self._save, each, content, result)
                 else:
                     yield _problem(self._save, each, content, result)
-                del result, arrays
+                del result
 
     def videos(self, inputs: Sequence[Input]) -> Generator[str | None]:
         return (_problem(predict_video, self.job, each) for each in inputs)
@@ -118,4 +122,4 @@ class _Files:
             return [e for w in job.possible_writers for e in w.earlier_endings(result, base)]
 
         with job.folder.replacing(each, content, possible, job.colours) as destination:
-            job.write(result, destination)
+            job.write(result, dataclasses.replace(destination, roles=job.roles, name=each.name))

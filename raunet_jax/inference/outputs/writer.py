@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from etils import epath
 
+from raunet_jax.config.predict_settings import Role
 from raunet_jax.inference.segmenter import Segmentation
 
 
@@ -36,11 +37,15 @@ class Destination:
       base: a local path, to which each file adds its ending.
       sources: the files or DICOM folders that the scan was read from, one for each channel.
       colours: `predict.colours`.
+      roles: `predict.roles`.
+      name: what the outputs are called in the output folder.
     """
 
     base: epath.Path
     sources: tuple[epath.Path, ...]
     colours: Mapping[str, str] = field(default_factory=dict)
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    name: str = ""
     _digests: dict[str, str] = field(default_factory=dict)
 
     def path(self, ending: str) -> epath.Path:
@@ -81,6 +86,7 @@ class OutputWriter(abc.ABC):
 
     ranks: ClassVar[tuple[int, ...]] = (2, 3)
     needs_probabilities: ClassVar[bool] = False
+    needs_image: ClassVar[bool] = False
 
     @abc.abstractmethod
     def endings(self, result: Segmentation) -> list[str]:

@@ -1,0 +1,110 @@
+"""Where a kidney's outline would run if it had no lesions.
+
+A label map gives a lesion its own class, so the kidney has a crater there. The outline is carried
+across it as holes in scanned surfaces are filled: a smooth function is fitted that is 0 on the
+capsule and grows outward. It follows the kidney's curvature, where a convex hull would cut the
+crater off flat and would fill the hollow on the medial side.
+"""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import RBFInterpolator
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
+
+from raunet_jax.metrics.voxel_faces import Faces, point_tree
+
+_PATCHES = 1200
+"""About how many patches the surface of all kidneys is averaged into."""
+_FEWEST_PATCHES = 12
+_LIP = 3.0
+"""Millimetres. So near a lesion, the kidney is lifted or thinned and tells nothing of its shape."""
+_BALL, _BALL_SLACK = 15.0, 0.7
+"""A ball of this radius in millimetres rolls over the capsule, but not into the sinus."""
+_REACH = 15.0
+"""Millimetres. A lesion that is farther from a kidney is no part of it."""
+_SMOOTHING = 0.3
+_MOST_POINTS = 10_000
+
+
+class KidneyOutlines:
+    """The outline of each kidney, fitted when it is first needed.
+
+    Args:
+      kidneys: the surface of all kidney classes together.
+      lesions: `[n, 3]` points that cover the surfaces of all lesions.
+    """
+
+    def __init__(self, kidneys: Faces, lesions: np.ndarray) -> None:
+        areas = np.linalg.norm(kidneys.normals, axis=1)
+        self._width = math.sqrt(max(areas.sum() / _PATCHES, areas.max()))
+        near_lesion = point_tree(lesions).query(kidneys.centres, distance_upper_bound=_LIP)[0]
+        free = np.isinf(near_lesion) & ~kidneys.at_edge
+        points, normals = _patches(kidneys.centres[free], kidneys.normals[free], self._width)
+
+        obstacles = point_tree(np.vstack([kidneys.centres, lesions]))
+        room = obstacles.query(points + _BALL * normals, distance_upper_bound=_BALL * _BALL_SLACK)
+        on_capsule = np.isinf(room[0])
+        self._points, self._normals = points[on_capsule], normals[on_capsule]
+        self._pieces = _pieces(self._points, 2 * self._width)
+        self._whole = point_tree(kidneys.centres)
+        self._fitted: dict[tuple[int, ...], RBFInterpolator] = {}
+
+    def share_outside(self, voxels: np.ndarray, surface: np.ndarray) -> float:
+        """From 0 to 1; NaN if too little of the kidney is left to tell.
+
+        Args:
+          voxels: the centres of a lesion's voxels, in millimetres.
+          surface: points that cover its surface.
+        """
+        if np.isinf(self._whole.query(surface, distance_upper_bound=_REACH)[0]).all():
+            return 1.0
+        sizes = np.bincount(self._pieces)
+        usable = sizes[self._pieces] >= _FEWEST_PATCHES
+        if not usable.any():
+            return math.nan
+        # A large lesion can cut its kidney in two, so each piece that is about as near counts.
+        gaps = point_tree(surface).query(self._points[usable])[0]
+        near = gaps <= gaps.min() + self._width
+        outline = self._outline(tuple(np.unique(self._pieces[usable][near])))
+        if len(voxels) > _MOST_POINTS:
+            voxels = np.random.default_rng(0).choice(voxels, _MOST_POINTS, replace=False)
+        return float(np.mean(outline(voxels / self._width) > 0))
+
+    def _outline(self, pieces: tuple[int, ...]) -> RBFInterpolator:
+        """A function that is negative inside, of places that are given in patch widths."""
+        if pieces not in self._fitted:
+            own = np.isin(self._pieces, pieces)
+            points, step = self._points[own] / self._width, self._normals[own] / 2
+            self._fitted[pieces] = RBFInterpolator(
+                np.vstack([points - step, points + step]),
+                np.repeat([-1.0, 1.0], len(points)),
+                smoothing=_SMOOTHING,
+                kernel="cubic",
+                degree=2,
+            )
+        return self._fitted[pieces]
+
+
+def _patches(
+    centres: np.ndarray, normals: np.ndarray, width: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean place and direction of the faces in each cube, which evens out the voxels' steps."""
+    cubes = np.floor(centres / width).astype(np.int64) @ [2**40, 2**20, 1]
+    patch, areas = np.unique(cubes, return_inverse=True)[1], np.linalg.norm(normals, axis=1)
+    total = np.bincount(patch, areas)
+    places = np.column_stack([np.bincount(patch, areas * each) / total for each in centres.T])
+    sums = np.column_stack([np.bincount(patch, each) for each in normals.T])
+    lengths = np.linalg.norm(sums, axis=1)
+    # A sliver has no direction to trust, and nor have the two sides of a thin part together.
+    clear = (lengths > 0.4 * total) & (lengths > 0.25 * width**2)
+    return places[clear], sums[clear] / lengths[clear, None]
+
+
+def _pieces(points: np.ndarray, step: float) -> np.ndarray:
+    """For each point, the number of the group that it reaches by steps of this length."""
+    pairs = KDTree(points).query_pairs(step, output_type="ndarray")
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(points),) * 2)
+    return csgraph.connected_components(links, directed=False)[1]
