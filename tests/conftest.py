@@ -15,6 +15,7 @@ from raunet_jax.ops.compiler import cache_compilations
 
 # The tests' networks are small, so nearly all of their time would go to optimising machine code.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Else onnxruntime reports its use to Microsoft.
 gc.set_threshold(200_000)  # Tracing makes many objects, and few of them are garbage.
 
 

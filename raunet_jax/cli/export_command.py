@@ -1,4 +1,4 @@
-"""Writes a run's model as a small bundle, which predicts without the run and names no case."""
+"""Writes a run's model as a bundle that names no case, with ONNX if that extra is installed."""
 
 import argparse
 

@@ -1,17 +1,22 @@
 """Measuring a scan's intensities, and telling when they are in other units than a model's."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from raunet_jax.core.settings import Settings
 
+if TYPE_CHECKING:
+    from raunet_jax.data.plan import Plan
+
 AIR = -800
 """Hounsfield units. A scan with values below it holds air."""
 
-_BELOW_AIR = -1100
+BELOW_AIR = -1100
+"""A CT scan's lowest value is padding if it is below this."""
+
 _PERCENTILES = np.arange(0.5, 100)
 _FACTORS = 2 ** (np.arange(-14, 15) / 4)
 _MUCH_BETTER = 1.3
@@ -20,10 +25,32 @@ _LIKE = 0.9
 _SAME = 0.975
 
 
+class Scale(NamedTuple):
+    """A channel is clipped to `low` and `high`, and then standardised."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    mean: float = 0
+    std: float = 1
+
+
+def fixed_scales(plan: "Plan") -> list[Scale]:
+    """The scale of each channel. One that depends on the scan is given as no change."""
+    scales = []
+    for scheme, window in zip(plan.schemes, plan.windows or [None] * plan.channels, strict=True):
+        if window and scheme == "ct":
+            scales.append(Scale(window.low, window.high, window.mean, window.std))
+        elif window:
+            scales.append(Scale(mean=window.mean, std=window.std))
+        else:
+            scales.append(Scale(std=255 if scheme == "bytes" else 1))
+    return scales
+
+
 def padding_of(values: np.ndarray) -> float | None:
     """What fills a CT scan outside its field of view: its lowest value, if that is below air."""
     lowest = values.min().item()
-    return lowest if lowest < _BELOW_AIR else None
+    return lowest if lowest < BELOW_AIR else None
 
 
 def intensity_levels(image: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ class InstanceNorm(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
         bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
-        rows = x.astype(jnp.float32).reshape(len(x), -1, x.shape[-1])
+        rows = x.astype(jnp.float32).reshape(x.shape[0], -1, x.shape[-1])
         mean = rows.mean(1, keepdims=True)
         variance = jnp.square(rows - mean).mean(1, keepdims=True)
         mean, gain = materialise((mean, scale * jax.lax.rsqrt(variance + EPSILON)))

@@ -38,7 +38,7 @@ def downsample(x: jax.Array) -> jax.Array:
 def halve_by_maximum(x: jax.Array) -> jax.Array:
     """Like `downsample`, but by the maximum, for values that are not negative."""
     x = pad_to_multiple(x, 2)
-    pairs = x.reshape(len(x), *[m for n in x.shape[1:-1] for m in (n // 2, 2)], x.shape[-1])
+    pairs = x.reshape(x.shape[0], *[m for n in x.shape[1:-1] for m in (n // 2, 2)], x.shape[-1])
     return pairs.max(range(2, pairs.ndim - 1, 2))
 
 

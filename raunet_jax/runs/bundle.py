@@ -14,6 +14,7 @@ from raunet_jax.io.paths import is_clutter, user_path
 from raunet_jax.runs.anonymise import anonymous_patterns
 from raunet_jax.runs.migrations import BUNDLE_MIGRATIONS, FORMAT, read_stored, stored_text
 from raunet_jax.runs.model_spec import ModelSpec
+from raunet_jax.runs.onnx import ONNX_FILE
 from raunet_jax.runs.stablehlo import PROGRAM_FILE
 
 BUNDLE_FILE = "bundle.json"
@@ -22,7 +23,7 @@ CARD_FILE = "README.md"
 
 _DRAFT_FILE = "bundle.json.part"
 """Made first, and renamed last. A folder that has it holds a bundle that was cut short."""
-_PARTS = {PROGRAM_FILE, CARD_FILE, WEIGHTS_FILE}
+_PARTS = {PROGRAM_FILE, ONNX_FILE, CARD_FILE, WEIGHTS_FILE}
 
 
 class BundleSchema(ModelSpec):

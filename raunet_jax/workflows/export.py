@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import flax.linen as nn
+import jax
 from etils import epath
 
 from raunet_jax.core.errors import InputError
@@ -22,8 +23,15 @@ from raunet_jax.runs.loading import (
     read_variables,
 )
 from raunet_jax.runs.model_card import crossval_card, model_card, with_program_note
+from raunet_jax.runs.model_spec import ModelSpec
+from raunet_jax.runs.onnx import ONNX_FILE
+from raunet_jax.runs.onnx.card import onnx_section, without_onnx_section
 from raunet_jax.runs.run_folder import Which
 from raunet_jax.runs.stablehlo import PROGRAM_FILE, serialise_network
+from raunet_jax.runtime.progress import console
+
+_MOST_BYTES = 2**31 - 2**24
+"""Of weights. FlatBuffers and Protocol Buffers end at 2 GiB, and the graph needs some of that."""
 
 
 def export(
@@ -35,9 +43,11 @@ def export(
 ) -> None:
     """Writes a run's model as a bundle, which predicts without the run and names no case.
 
+    With the `onnx` extra, the bundle has `network.onnx` too.
+
     Args:
       run: a finished run or cross-validation, or the folder of one checkpoint of any run. Or a
-        bundle from `convert`, which gains its StableHLO.
+        bundle from `convert`, which gains its StableHLO and ONNX.
       output: a new or empty folder.
       checkpoint: the weights that validated `"best"`, or the `"last"`.
       network: your own, if the run was trained with one.
@@ -53,12 +63,38 @@ def export(
         variables, card = _of_run(find_weights(run, checkpoint))
     built = spec.build_network(network)
     built.check_fit(variables, run)
-    shape = (1, *spec.window, spec.plan.channels)
-    files = {
-        PROGRAM_FILE: serialise_network(built.module, variables, shape),
-        CARD_FILE: with_program_note(card, spec, shape).encode(),
-    }
-    write_bundle(folder, spec, variables, files)
+    files, card = {}, without_onnx_section(card)
+    if (size := sum(each.nbytes for each in jax.tree.leaves(variables))) > _MOST_BYTES:
+        console.print(
+            f"The bundle has no {PROGRAM_FILE} or {ONNX_FILE}: they hold at most 2 GiB, and its "
+            f"weights take {size / 2**30:.1f} GiB. For those, export fewer folds."
+        )
+    else:
+        shape = (1, *spec.window, spec.plan.channels)
+        files[PROGRAM_FILE] = serialise_network(built.module, variables, shape)
+        card = with_program_note(card, spec, shape)
+        if data := _as_onnx(spec, variables, network):
+            files[ONNX_FILE] = data
+            card += onnx_section(spec)
+    write_bundle(folder, spec, variables, {**files, CARD_FILE: card.encode()})
+
+
+def _as_onnx(spec: ModelSpec, variables: Variables, network: nn.Module | None) -> bytes | None:
+    """The file, or else a line that says why the bundle goes without."""
+    try:
+        from raunet_jax.runs.onnx.network import serialise_onnx
+    except ImportError:
+        console.print(f"For {ONNX_FILE} too, install the `onnx` extra: raunet-jax[onnx].")
+        return None
+    try:
+        return serialise_onnx(spec, variables, network)
+    except Exception as error:  # A user's network can fail in any way, and the rest is still good.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        console.print(
+            f"The bundle has no {ONNX_FILE}, and is otherwise complete. The network cannot be "
+            f"converted: {reason.rstrip('.')}."
+        )
+        return None
 
 
 def _of_run(source: RunWeights) -> tuple[Variables, str]:

@@ -37,7 +37,9 @@ def test_a_bundle_gives_the_runs_masks_without_it(raunet, task, scan, request, t
     assert before == after != {}
 
     files = {file.name: file.read_bytes() for file in (tmp_path / "bundle").iterdir()}
-    assert set(files) == {"bundle.json", "weights.safetensors", "network.stablehlo", "README.md"}
+    assert set(files) == {
+        *("bundle.json", "weights.safetensors", "README.md", "network.stablehlo", "network.onnx")
+    }
     text = (files["bundle.json"] + files["README.md"]).decode()
     assert f"{validated['dice']:.4f}" in text
     for name in [*record["checksums"], "ct.nii.gz", "seg.nii.gz"]:

@@ -24,7 +24,8 @@ class Block(nn.Module):
             return (y * self.param(name, nn.initializers.constant(1e-5), (_WIDTH,))).astype(y.dtype)
 
         y = Conv(3 * _WIDTH, 1, name="qkv")(LayerNorm(name="first_layer_norm")(x))
-        query, key, value = jnp.unstack(y.reshape(len(x), -1, 3, _HEADS, _WIDTH // _HEADS), axis=2)
+        heads = y.reshape(x.shape[0], -1, 3, _HEADS, _WIDTH // _HEADS)
+        query, key, value = jnp.unstack(heads, axis=2)
         y = jax.nn.dot_product_attention(query, key, value).reshape(x.shape)
         x += scaled(Conv(_WIDTH, 1, name="project")(y), "first_gain")
         y = FeedForward(name="mlp")(LayerNorm(name="second_layer_norm")(x))
@@ -45,7 +46,7 @@ class Transformer(nn.Module):
         grid = positions[0, 1:].reshape(_TRAINED_GRID, _TRAINED_GRID, _WIDTH)
         placed = patches + jax.image.resize(grid, patches.shape[1:], "cubic")
         first = self.param("class_token", init, (1, 1, _WIDTH)) + positions[:, :1]
-        tokens = [first.repeat(len(images), 0), placed.reshape(len(images), -1, _WIDTH)]
+        tokens = [first.repeat(images.shape[0], 0), placed.reshape(images.shape[0], -1, _WIDTH)]
         x = jnp.concatenate(tokens, 1)[:, None].astype(images.dtype)
 
         block, norm, outputs = rematerialised(Block, self.remat), LayerNorm(name="layer_norm"), []
