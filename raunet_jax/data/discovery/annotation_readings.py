@@ -1,0 +1,121 @@
+"""The ways to read a folder as an annotation tool's export."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from etils import epath
+
+from raunet_jax.config.annotation_settings import AnnotationSettings
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.text import some
+from raunet_jax.data.discovery.reading import Reading
+from raunet_jax.data.names.split_names import names_a_split
+from raunet_jax.data.sources.annotation_export import by_format, image_name, listing_of
+from raunet_jax.data.sources.annotations.contents import Contents, contents_of, folder_of
+from raunet_jax.data.sources.annotations.grouping import shared_by_splits
+from raunet_jax.data.sources.annotations.labelled import Selection, select
+from raunet_jax.data.sources.annotations.parts import FORMATS, Part, read_parts
+
+_MOST_CHOICES = 3
+
+
+def annotation_readings(
+    root: epath.Path, files: Sequence[epath.Path] = (), faults: list[str] | None = None
+) -> list[Reading]:
+    """Those with the most cases first.
+
+    Args:
+      faults: is told why annotations that are there give no cases.
+    """
+    contents, faults = contents_of(root), [] if faults is None else faults
+    exports = by_format(parts := read_parts(contents, None, ()))
+    faults += [part.problems[0] for part in parts if part.problems and not part.drawings][:3]
+    readings = []
+    for name, own in exports.items():
+        try:
+            for reading in _readings(name, own, contents):
+                if reading.listing.cases:
+                    readings.append(reading)
+                else:
+                    faults += reading.listing.problems[:1] or reading.listing.notes
+        except InputError as error:
+            faults.append(str(error))
+    return sorted(readings, key=lambda reading: -len(reading.listing.cases))
+
+
+def _readings(format: str, parts: list[Part], contents: Contents) -> Iterator[Reading]:
+    settings = AnnotationSettings.model_validate({"format": format})
+    selection = select(parts, contents, settings)
+    choices = _choices(parts, selection)
+    if not choices:
+        yield _reading(parts, selection, contents, settings)
+    for paths in choices:
+        files = tuple(_pattern(path, contents, format) for path in sorted(paths))
+        settings = settings.model_copy(update={"files": sum(files, ())})
+        chosen = [part for part in parts if part.path in paths or not part.drawings]
+        chosen = [part for part in chosen if part.path in paths or not part.problems]
+        yield _reading(chosen, select(chosen, contents, settings), contents, settings)
+
+
+def _reading(
+    parts: list[Part], selection: Selection, contents: Contents, settings: AnnotationSettings
+) -> Reading:
+    listing = listing_of(parts, selection, contents, settings)
+    if shared := shared_by_splits(listing):
+        note = (
+            f"Set the export's own split aside, since it has {some(shared, 3)} on both sides, "
+            "which would flatter the scores."
+        )
+        listing = replace(listing, splits={}, notes=[*listing.notes, note])
+        settings = settings.model_copy(update={"own_split": False})
+    where = f" in {some(settings.files, 3)}" if settings.files else ""
+    own = settings.model_dump(mode="json", exclude_defaults=True)
+    return Reading(
+        f"{FORMATS[parts[0].format or settings.format or '']} annotations{where}",
+        {"annotations": own},
+        listing,
+    )
+
+
+def _choices(parts: list[Part], selection: Selection) -> list[set[str]]:
+    """Sets of parts that do not label the same pictures; none if all go together.
+
+    A whole export often lies beside its splits, and a second rater beside the first.
+    """
+    images: dict[str, set[str]] = defaultdict(set)
+    for each in selection.labelled:
+        if each.found or each.drawing.has_picture:
+            images[each.part.path].add(image_name(each) if each.found else each.drawing.file)
+    # What labels nothing that is here, such as a split that was not downloaded, is left out.
+    wanted = {each.part.path for each in selection.labelled}
+    ranked = sorted(
+        images, key=lambda p: (not names_a_split(p), "instances" not in p, -len(images[p]), len(p))
+    )
+
+    def beginning_with(first: list[str]) -> set[str]:
+        chosen, taken = set(), set[str]()
+        for path in [*first, *ranked]:
+            if 2 * len(images[path] & taken) <= len(images[path]):
+                chosen.add(path)
+                taken |= images[path]
+        return chosen
+
+    choices = [beginning_with([])]
+    if not ranked or choices[0] == wanted:
+        return []
+    for path in ranked:
+        if len(choices) < _MOST_CHOICES and not any(path in each for each in choices):
+            choices.append(beginning_with([path]))
+    return choices
+
+
+def _pattern(path: str, contents: Contents, format: str) -> tuple[str, ...]:
+    """What stands for a part in `files`. A folder would bring those within it too."""
+    if path != folder_of(path):
+        return (path,)
+    if not any(other != path and other.startswith(path) for other in contents.texts):
+        return (posixpath.normpath(path),)
+    ending = ".txt" if format == "yolo" else ".json"
+    return tuple(path + name for name in contents.texts[path] if name.lower().endswith(ending))

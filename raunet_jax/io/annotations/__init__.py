@@ -1,0 +1,1 @@
+"""The files of annotation tools. Each format fills its shapes as its own tool does."""
