@@ -38,6 +38,7 @@ def overview(data: CheckedData) -> Group:
             *(str(np.count_nonzero(each[:, c])) for each in counts.values()),
         )
     lines = [_side(split, cases) for split, cases in splits.items()]
+    lines += data.dataset.notes
     if origin := data.dataset.groups_origin:
         lines.append(f"groups {origin}; data.split.groups gives others")
     if data.dataset.split_files:

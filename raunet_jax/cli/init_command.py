@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from raunet_jax.data.discovery.describe_folder import OTHER_READING
     from raunet_jax.workflows.init import write_config
 
     output = Path(args.output or f"{Path(args.folder).resolve().name}.yaml").expanduser()
@@ -22,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
         for number, line in enumerate(text.splitlines(), 1)
         if _ASK in line
     ]
+    if others := text.count(OTHER_READING):
+        print(f"The folder can be read in {others} other way(s). {output} lists them, to swap in.")
     if questions:
         print(f"Wrote {output}. See to the lines marked TO FILL IN:", *questions, sep="\n")
     print("Then run:" if questions else f"Wrote {output}. Next, run:")

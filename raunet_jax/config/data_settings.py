@@ -20,6 +20,12 @@ from raunet_jax.core.settings import Settings
 
 FIELD = re.compile(r"\{(\w+)\}")
 """A field of a path pattern."""
+STRUCTURE, FRAME = "structure", "frame"
+"""The fields that labels may have and their images not: the name of the one structure in a mask,
+and the number of a video's frame."""
+IMAGE_READING = ("frame_bits", "series", "resample_channels")
+READING = (*IMAGE_READING, "masks_drawn_on", "mask_threshold", "labels_on_image_grid")
+"""The settings that say how files are read. A `ClassTable` carries them, and so a model does."""
 
 
 def _listed(value: Any) -> Any:
@@ -36,12 +42,16 @@ def _check_pattern(pattern: str) -> str:
         raise ValueError(f"{pattern!r} must be a path inside data.root, relative to it")
     if "**" in pattern:
         raise ValueError(f"{pattern!r}: ** is not supported; write a field for each folder level")
-    if not FIELD.search(pattern) or re.search("[{}]", FIELD.sub("", pattern)):
-        raise ValueError(
-            f"{pattern!r} needs a field, one word in braces, where the cases' paths differ, "
-            "as in '{group}/images/{name}.jpg'"
-        )
+    if re.search("[{}]", FIELD.sub("", pattern)):
+        raise _needs_a_field(pattern)
     return pattern
+
+
+def _needs_a_field(pattern: str) -> ValueError:
+    return ValueError(
+        f"{pattern!r} needs a field, one word in braces, where the cases' paths differ, "
+        "as in '{group}/images/{name}.jpg'"
+    )
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -132,7 +142,13 @@ class DataSettings(Settings):
     images: str | tuple[str, ...] | None = None
     """A path pattern under `root`, such as `{group}/images/{name}.jpg`, or one per channel."""
     labels: str | None = None
-    """The pattern of the label files, with the same fields as `images`."""
+    """The pattern of the label files, with the same fields as `images`. It may add `{structure}`
+    where each structure has a mask of its own, and `{frame}` where the images are videos."""
+    exclude: Names = ()
+    """Files that fit those patterns and are no cases, by the end of their paths under `root`, as
+    in `*_preview.png`."""
+    skip_unlabelled: bool = False
+    """Whether images that fit the patterns and have no label are passed over, and not refused."""
     manifest: str | tuple[str, ...] | None = None
     """A CSV file under `root` that lists the cases, or one for each split, named for it."""
     roles: dict[str, Role | None] = Field(default={})
@@ -147,7 +163,8 @@ class DataSettings(Settings):
     phantoms: PhantomSettings | None = None
     """Synthetic cases. They need no `root`."""
     classes: dict[str, Value | tuple[Value, ...]] | None = None
-    """Each class's name and its label values. Unset: those that the data set declares."""
+    """Each class's name and its label values. In the name of a segment or structure, `*` is a
+    wildcard. Unset: those that the data set declares."""
     background: str | None = "background"
     """Which of `classes` is the background; `null` if none is."""
     regions: dict[str, Annotated[Names, Field(min_length=1)]] | None = None
@@ -157,7 +174,16 @@ class DataSettings(Settings):
     ignore: Annotated[tuple[Value, ...], BeforeValidator(_listed)] = ()
     """Label values that count in no loss or score."""
     segment_order: tuple[str, ...] = ()
-    """Slicer segments from bottom to top, for files in which they overlap."""
+    """The names of segments or structures from bottom to top, for labels in which they overlap."""
+    mask_threshold: PositiveInt | None = None
+    """For masks of one class that JPEG or smoothing has blurred: levels from this one up are read
+    as 255, and the rest as 0."""
+    labels_on_image_grid: bool = False
+    """Whether a label of its image's shape lies on it voxel for voxel, whatever its header says.
+    It is for labels that were saved from an array."""
+    resample_channels: bool = False
+    """Whether channels that lie on other grids, as PET beside CT does, are resampled onto that of
+    the first."""
     masks_drawn_on: DrawnOn | None = None
     """For masks that lack their picture's EXIF turn: `upright` if they were drawn on the picture as
     viewers show it, or `stored` if on its pixels as stored. Unset: such masks are refused."""
@@ -216,7 +242,10 @@ class DataSettings(Settings):
         patterns = (*self.image_patterns, self.labels) if self.labels else ()
         if len(set(patterns)) < len(patterns):
             raise ValueError("the patterns of images and labels must all differ")
-        if len({frozenset(FIELD.findall(pattern)) for pattern in patterns}) > 1:
+        fields = [frozenset(FIELD.findall(pattern)) for pattern in patterns]
+        if fields and not fields[-1]:
+            raise _needs_a_field(patterns[-1])
+        if fields and {*fields[:-1], fields[-1] - ({STRUCTURE, FRAME} - fields[0])} != {fields[0]}:
             raise ValueError(
                 "images and labels are paired by their fields, so these patterns need the same "
                 f"ones: {', '.join(patterns)}"

@@ -52,10 +52,10 @@ class ClassTable:
       values: for each class, the label values that mean it. Masks are written with the first.
       ignore: the label values that become `IGNORE`.
       background: whether class 0 is background, which is left out of Dice terms and mean scores.
-      segment_order: Slicer segments from bottom to top; where they overlap, the upper one wins.
+      segment_order: segments from bottom to top; where they overlap, the upper one wins.
       masks_drawn_on: for masks whose EXIF turn is not their picture's.
       frame_bits: `data.frame_bits`, or else the depth of the training pictures.
-      series: `data.series`.
+      series, resample_channels, mask_threshold, labels_on_image_grid: as in the `data` section.
       regions: if there are any, the network has an output for each, and not for each class.
     """
 
@@ -68,6 +68,9 @@ class ClassTable:
     frame_bits: FrameBits = field(default=None, compare=False)
     regions: tuple[Region, ...] = ()
     series: int | str | None = field(default=None, compare=False)
+    resample_channels: bool = field(default=False, compare=False)
+    mask_threshold: int | None = field(default=None, compare=False)
+    labels_on_image_grid: bool = field(default=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.names)

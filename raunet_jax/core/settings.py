@@ -1,5 +1,6 @@
 """The base of every section of a config."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
@@ -27,3 +28,13 @@ class Settings(BaseModel):
             if isinstance(given.get(key), bool) and not is_switch:
                 raise ValueError(f"{key} is not a switch, so it cannot be true or false")
         return given
+
+
+def listed_settings(starts: Sequence[str]) -> str:
+    """For a message, the settings that `--set` values with these starts can change.
+
+    >>> listed_settings(["predict.", "seed=", "data.series="])
+    'predict.*, seed and data.series'
+    """
+    *others, last = (start[:-1] if start.endswith("=") else f"{start}*" for start in starts)
+    return f"{', '.join(others)} and {last}"

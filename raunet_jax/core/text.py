@@ -1,8 +1,9 @@
 """Names of cases and files as text: comparing them, and showing them in messages and YAML."""
 
 import json
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 """From the stand-ins that Python puts in a file's name for bytes that are not UTF-8."""
@@ -17,6 +18,15 @@ def normal(text: str) -> str:
     'Müller'
     """
     return unicodedata.normalize("NFC", text.translate(_LATIN_1))
+
+
+def wildcard(pattern: str) -> Callable[[str], re.Match[str] | None]:
+    """The test of whether a whole text fits `pattern`, in which `*` stands for anything.
+
+    >>> bool(wildcard("rib_*")("rib_left_3")), bool(wildcard("[a]*")("a"))
+    (True, False)
+    """
+    return re.compile(".*".join(map(re.escape, pattern.split("*")))).fullmatch
 
 
 def some(items: Iterable[object], limit: int = 6) -> str:

@@ -43,6 +43,7 @@ class Dataset:
       are_loose_frames: whether the cases are frames of which no video or patient is known.
       groups_origin: such as "guessed from the names"; empty if the source or config states them.
       split_files: those that the split was read from.
+      notes: what was passed over.
     """
 
     train: tuple[Case, ...]
@@ -57,6 +58,7 @@ class Dataset:
     are_loose_frames: bool = False
     split_files: tuple[str, ...] = ()
     groups_origin: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def splits(self) -> dict[str, tuple[Case, ...]]:

@@ -1,6 +1,6 @@
 """The classes of a data set, from its config or from what the data declares."""
 
-from raunet_jax.config.data_settings import DataSettings
+from raunet_jax.config.data_settings import READING, DataSettings
 from raunet_jax.core.classes import IGNORE, ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.regions import Region, make_regions
@@ -30,10 +30,8 @@ def class_table(settings: DataSettings, declared: ClassTable | None) -> ClassTab
         ignore=tuple(ignore),
         background=background is not None,
         segment_order=settings.segment_order or declared.segment_order,
-        masks_drawn_on=settings.masks_drawn_on,
-        frame_bits=settings.frame_bits,
-        series=settings.series,
         regions=_regions(settings, declared, names, background),
+        **settings.model_dump(include=set(READING)),
     )
 
 

@@ -19,9 +19,9 @@ from raunet_jax.data.phantoms import phantom_dataset
 from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.known_ids import with_known_ids
-from raunet_jax.data.sources.layout import Layout, list_patterns
 from raunet_jax.data.sources.listing import FileCase, Listing, StoredCase, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.data.sources.pattern_cases import list_patterns
 from raunet_jax.data.sources.tfds.record_cases import list_tfds, renumbering
 from raunet_jax.data.splits import recorded_split, split_cases
 
@@ -73,6 +73,7 @@ def find_dataset(
         are_loose_frames=grouped.are_loose_frames,
         split_files=tuple(map(str, own.files)),
         groups_origin=grouped.origin,
+        notes=tuple(listing.notes),
     )
 
 
@@ -86,9 +87,7 @@ def list_source(
     """
     listing: Listing[StoredCase]
     if settings.labels:
-        layout = Layout.of(settings.image_patterns, settings.labels)
-        paired = with_splits_in_names(list_patterns(root, layout, settings.roles))
-        listing = with_known_ids(root, paired)
+        listing = with_known_ids(root, with_splits_in_names(list_patterns(root, settings)))
     elif settings.manifest:
         paths = [root / name for name in settings.manifests]
         rows = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))

@@ -1,6 +1,5 @@
 """Dividing cases into training, validation and test, so that no group is in two of them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from raunet_jax.config.data_settings import SplitSettings
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.text import normal, some
+from raunet_jax.core.text import normal, some, wildcard
 from raunet_jax.data.case import Case
 from raunet_jax.data.grouped_cases import GroupedCases
 from raunet_jax.data.names.split_names import fold_number, seems_held_out, usual_split
@@ -132,8 +131,7 @@ def _select(
     chosen: set[str] = set()
     problems = []
     for entry in map(normal, entries):
-        fits = re.compile(".*".join(map(re.escape, entry.split("*")))).fullmatch
-        texts = list(filter(fits, known)) if "*" in entry else [entry] * (entry in known)
+        texts = list(filter(wildcard(entry), known)) if "*" in entry else [entry] * (entry in known)
         chosen.update(*(known[text] for text in texts))
         if not texts:
             splits = f" The splits are {some(sorted(set(own.values())))}." if own else ""

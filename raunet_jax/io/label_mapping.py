@@ -8,6 +8,7 @@ import numpy as np
 from raunet_jax.core.classes import IGNORE, ClassTable, LabelValue, grey_level, is_colour
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
+from raunet_jax.core.text import wildcard
 from raunet_jax.io.label_values import SMEARED, LabelValues
 from raunet_jax.io.name_lists import NameList
 from raunet_jax.ops.run_lengths import remap
@@ -17,6 +18,7 @@ _MOST_LISTED = 150
 
 def to_classes(values: LabelValues, classes: ClassTable) -> np.ndarray:
     """uint8 class numbers `[*shape]`, with `IGNORE`. Undeclared values are refused."""
+    values = values.thresholded(classes.mask_threshold)
     table, _ = interpret(values, classes)
     if undeclared := {c: count for c, count in values.code_counts().items() if c not in table}:
         raise _undeclared(values, undeclared, classes)
@@ -37,12 +39,26 @@ def interpret(values: LabelValues, classes: ClassTable) -> tuple[dict[int, int],
     goes_by_name = values.name_list is not None and any(map(_is_name, meanings))
     if values.segments is None and not goes_by_name:
         meanings |= {v: number for number, v in _written(classes, values.geometry).items()}
+    for name in (values.segments or {}).values():
+        if (number := class_of_segment(name, classes)) is not None:
+            meanings[name] = number
     table = {}
     for code in values.code_counts():
         declared = [meanings[v] for v in values.spellings(code) if v in meanings]
         if declared and not (goes_by_name and code in legend):
             table[code] = declared[0]
     return table | by_legend, (table.keys() & legend.keys()) - by_legend.keys()
+
+
+def class_of_segment(name: str, classes: ClassTable) -> int | None:
+    """The class that declares `name`; or is called so; or has the longest `*` value that fits."""
+    meanings = _meanings(classes)
+    if name in meanings:
+        return meanings[name]
+    if name.casefold() in (called := [each.casefold() for each in classes.names]):
+        return called.index(name.casefold())
+    fitting = [v for v in meanings if isinstance(v, str) and "*" in v and wildcard(v)(name)]
+    return meanings[max(fitting, key=len)] if fitting else None
 
 
 def from_classes(labels: np.ndarray, geometry: Geometry, classes: ClassTable) -> np.ndarray:

@@ -12,12 +12,13 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.io.checks import check_finite
 from raunet_jax.io.name_lists import NameList
-from raunet_jax.ops.run_lengths import tally
+from raunet_jax.ops.run_lengths import remap, tally
 
 SMEARED = (
     "holds a run of grey levels between its label values, as JPEG, smoothing or linear resampling "
     "leaves, or it is an image and no label map. Export the labels again without loss (PNG or "
-    "NIfTI), resampled by nearest neighbour"
+    "NIfTI), resampled by nearest neighbour. If the masks hold one class, white on black, setting "
+    "data.mask_threshold to 128 reads them as they are"
 )
 _ROUNDING = 0.25
 _GREY = 0x010101
@@ -33,7 +34,7 @@ class LabelValues:
         says otherwise.
       rgb: whether codes are colours, packed as `0xrrggbb`.
       palette: the packed colour of each code of a palette picture.
-      segments: for a 3D Slicer segmentation, the name of each code but 0, which is unlabelled.
+      segments: for labels that go by name, the name of each code but 0, which is unlabelled.
       name_list: the names that a file beside the mask gives its codes.
     """
 
@@ -97,6 +98,24 @@ class LabelValues:
         codes = pixels if codes is None else codes
         thin = sum(pixels[code] < 2.5 * runs[code] for code in codes)
         return self.segments is None and thin >= 6 and thin > len(codes) / 2
+
+    def thresholded(self, level: int | None) -> "LabelValues":
+        """255 where the brightest of red, green and blue reaches `level`, and else 0."""
+        if level is None or self.segments is not None:
+            return self
+        table = {code: 255 * (self.brightness(code) >= level) for code in self.code_counts()}
+        return LabelValues(self.name, remap(self.codes, table, np.uint8), self.geometry)
+
+    def foreground(self) -> np.ndarray:
+        """Where it is not 0. In a palette that uses black, that stands for 0."""
+        black = [code for code in self.code_counts() if not self.brightness(code)]
+        return self.codes != (black[0] if black else 0)
+
+    def brightness(self, code: int) -> int:
+        """The level of `code`: of a colour, that of its brightest channel."""
+        if self.rgb:
+            return max(code.to_bytes(3))
+        return max(self.palette[code].to_bytes(3)) if code in range(len(self.palette)) else code
 
     @functools.cached_property
     def _tally(self) -> tuple[Counter[int], Counter[int]]:

@@ -18,7 +18,14 @@ from raunet_jax.io.label_mapping import to_classes
 from raunet_jax.io.label_values import LabelValues, array_values, pack_colours
 from raunet_jax.io.name_lists import names_beside
 from raunet_jax.io.nifti_forms import as_itk_places, other_placements
+from raunet_jax.io.paths import is_still
+from raunet_jax.io.video_stills import read_still
 from raunet_jax.io.volumes import read_volume
+
+_BY_SHAPE = (
+    "If the label was saved from an array without its image's header, set "
+    "data.labels_on_image_grid to true, and see in the sheet of `check` that the two line up."
+)
 
 
 def read_labels(
@@ -39,6 +46,7 @@ def classes_on_grid(values: LabelValues, classes: ClassTable, like: Geometry) ->
     """
     if values.geometry.is_frame and like.is_frame:
         values = _turned_like(values, like, classes.masks_drawn_on)
+    fits_by_shape = not like.is_frame and values.geometry.shape == like.shape
     for grid in (like, *other_placements(like)):
         if grid.same_grid(values.geometry):
             return _classes_in_order(values, classes, grid)
@@ -51,19 +59,25 @@ def classes_on_grid(values: LabelValues, classes: ClassTable, like: Geometry) ->
     if (way := straightening(values.geometry)) and like.same_grid(way.straight):
         labels = way.apply(to_classes(values, classes), IGNORE)
         return like.from_canonical(way.straight.to_canonical(labels))
-    raise different_grids(values.geometry, like, values.name, "its image")
+    if fits_by_shape and classes.labels_on_image_grid:
+        return to_classes(dataclasses.replace(values, geometry=like), classes)
+    remedy = _BY_SHAPE if fits_by_shape else ""
+    raise different_grids(values.geometry, like, values.name, "its image", remedy)
 
 
 def read_values(path: epath.PathLike, segment_order: Sequence[str] = ()) -> LabelValues:
     """The label values of a frame or a volume, as stored, with any list of names beside it."""
     values = _stored_values(path, segment_order)
-    if values.rgb or values.segments is not None:
+    if values.rgb or values.segments is not None or is_still(path):
         return values
     return dataclasses.replace(values, name_list=names_beside(path))
 
 
 def _stored_values(path: epath.PathLike, segment_order: Sequence[str]) -> LabelValues:
     name = str(path)
+    if is_still(path):
+        pixels = read_still(epath.Path(path))
+        return array_values(pixels, Geometry(pixels.shape[:2]), name)
     if is_frame(path):
         return decode_values(read_bytes(path), name)
     scan, fields = read_volume(path)

@@ -53,7 +53,7 @@ def names_beside(mask: epath.PathLike) -> NameList | None:
         if name in present:
             file, is_note = epath.Path(folder) / name, name in notes
             with decoding(str(file)):
-                found = _read(file, is_note=is_note)
+                found = read_list(file, is_note=is_note)
             if found and (found.is_numbered or not is_note):
                 return found
     return None
@@ -82,7 +82,8 @@ def _listing(folder: str, version: float | None) -> frozenset[str]:
     return frozenset(name for name in names if name.endswith(SUFFIXES))
 
 
-def _read(file: epath.Path, *, is_note: bool) -> NameList | None:
+def read_list(file: epath.Path, *, is_note: bool) -> NameList | None:
+    """The list in `file`, if it holds one. `is_note` is as for `parse_entries`."""
     text = file.read_bytes().decode("utf-8-sig", errors="replace")
     if not (entries := parse_entries(text, file.suffix, is_note=is_note)):
         return None

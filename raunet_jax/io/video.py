@@ -1,6 +1,8 @@
 """Reading a video file through PyAV, one frame at a time, whole or in part."""
 
 import contextlib
+import copy
+import functools
 import hashlib
 import itertools
 from collections.abc import Generator, Iterator
@@ -43,9 +45,11 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
             with opened(self._file, self._name) as (_, stream):
                 self.clock = FrameClock(stream)
                 self.display_digest = _display_digest(stream, self._survey.stamps)
+            self._first_clock = copy.copy(self.clock)
             self.rate, self.count = self.clock.rate, self._survey.frames
             self.digest = self._survey.digest
             self._decoder = Decoder(self._file, self._name, self._survey)
+            self._decoding = stack.enter_context(contextlib.ExitStack())
             self._stack = stack.pop_all()
 
     def __iter__(self) -> Iterator[np.ndarray]:
@@ -74,6 +78,17 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
         if not found:
             raise wanted.none_in(self._name, self.clock.end)
 
+    def frames_around(self, number: int) -> Iterator[TimedFrame]:
+        """The frames from `entry_before(number)` on. Unlike `timed`, it may be called again."""
+        with decoding(self._name):
+            entry, self.clock = self._entry_before(number), copy.copy(self._first_clock)
+            yield from map(self.clock.place, self._pictures(entry))
+
+    def entry_before(self, number: int) -> int:
+        """The frame at which decoding can begin for the frame `number`."""
+        entry = self._entry_before(number)
+        return entry.number if entry else 0
+
     @property
     def pixel_aspect(self) -> Fraction:
         """The width of an upright pixel over its height, once a frame has been read."""
@@ -90,13 +105,22 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
     def _entry(self, wanted: FrameRange, known: tuple[int, Fraction] | None) -> Entry | None:
         if not (wanted.start or known):
             return None
-        with contextlib.closing(self._decode()) as pictures:
-            index = FrameIndex.of(self._survey, self.clock, itertools.islice(pictures, OPENING))
-        if index is None or self.loss:
+        if (index := self._index) is None:
             return None
         if known and index.time_of(known[0]) == known[1]:
             return index.entry(known[1])
         return index.entry(Fraction(wanted.start))
+
+    def _entry_before(self, number: int) -> Entry | None:
+        if (index := self._index) is None:
+            return None
+        return index.entry(index.time_of(min(number, len(index.stamps) - 1)) or Fraction(0))
+
+    @functools.cached_property
+    def _index(self) -> FrameIndex | None:
+        with contextlib.closing(self._decode()) as pictures:
+            index = FrameIndex.of(self._survey, self.clock, itertools.islice(pictures, OPENING))
+        return None if self.loss else index
 
     def _pictures(self, entry: Entry | None) -> Iterator["VideoFrame"]:
         """From `entry` on, if the frame that it promises is there, and else from the start."""
@@ -114,8 +138,10 @@ class VideoReader(contextlib.AbstractContextManager["VideoReader"]):
         return self._decode()
 
     def _decode(self, first_packet: int = 0) -> Generator["VideoFrame"]:
+        self._decoding.close()
         self._decoder = Decoder(self._file, self._name, self._survey)
-        return self._stack.enter_context(contextlib.closing(self._decoder.pictures(first_packet)))
+        pictures = self._decoder.pictures(first_packet)
+        return self._decoding.enter_context(contextlib.closing(pictures))
 
 
 def _display_digest(stream: "VideoStream", stamps: np.ndarray) -> str:

@@ -11,7 +11,7 @@ import jax
 from pydantic import Field
 
 from raunet_jax.config import Config, apply_overrides
-from raunet_jax.config.data_settings import DataSettings, PathPatterns
+from raunet_jax.config.data_settings import IMAGE_READING, DataSettings, PathPatterns
 from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.config.preprocess_settings import PreprocessSettings
 from raunet_jax.config.score_settings import ScoreSettings
@@ -20,7 +20,7 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.label_encoding import LabelEncoding, encoding_of
 from raunet_jax.core.pytrees import Variables
-from raunet_jax.core.settings import Settings
+from raunet_jax.core.settings import Settings, listed_settings
 from raunet_jax.data.plan import Plan
 from raunet_jax.inference.predictor import Predictor
 from raunet_jax.inference.windowed_network import WindowedNetwork
@@ -29,10 +29,9 @@ from raunet_jax.models.network import Network
 from raunet_jax.models.network_settings import ModelSettings
 from raunet_jax.runs.lineage import Lineage
 
-_READING = ("frame_bits", "series")
 _ADJUSTABLE = (
     *("predict.", "preprocess.check_scale=", "train.precision="),
-    *(f"data.{key}=" for key in _READING),
+    *(f"data.{key}=" for key in IMAGE_READING),
 )
 
 
@@ -114,8 +113,7 @@ class ModelSpec(Lineage):
             return self
         if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
             raise InputError(
-                f"--set {fixed[0]}: only predict.*, preprocess.check_scale, train.precision and "
-                f"data.{{{', '.join(_READING)}}} can change after training."
+                f"--set {fixed[0]}: only {listed_settings(_ADJUSTABLE)} can change after training."
             )
         now = _Adjustable(predict=self.predict, train=TrainSettings(precision=self.precision))
         new = apply_overrides(now, overrides)
@@ -126,7 +124,7 @@ class ModelSpec(Lineage):
         )
         plan = self.plan.with_checks(new.preprocess)
         changes = {"predict": new.predict, "precision": new.train.precision, "plan": plan}
-        reading = new.data.model_dump(include=set(_READING), exclude_unset=True)
+        reading = new.data.model_dump(include=set(IMAGE_READING), exclude_unset=True)
         classes = dataclasses.replace(self.classes, **reading)
         return self.model_copy(update={**changes, "classes": classes})
 

@@ -10,13 +10,13 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.config import Config, load_config
-from raunet_jax.config.data_settings import DataSettings, PathPatterns
+from raunet_jax.config.data_settings import READING, DataSettings, PathPatterns
 from raunet_jax.config.load import apply_overrides
 from raunet_jax.config.score_settings import ScoreSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
-from raunet_jax.core.settings import Settings
+from raunet_jax.core.settings import Settings, listed_settings
 from raunet_jax.core.text import normal
 from raunet_jax.data.class_table import class_table
 from raunet_jax.data.dataset import find_dataset
@@ -29,6 +29,7 @@ from raunet_jax.evaluation.report import Example, notable_cases, write_report
 from raunet_jax.evaluation.score_files import REPORT_FILE, write_scores
 from raunet_jax.evaluation.scores import Scores
 from raunet_jax.io.paths import user_path
+from raunet_jax.io.video_stills import still_path
 from raunet_jax.runs.crossval_folder import is_crossval
 from raunet_jax.runs.loading import read_spec
 from raunet_jax.runs.model_spec import ModelSpec
@@ -36,7 +37,7 @@ from raunet_jax.runs.run_folder import RunFolder
 from raunet_jax.runtime.progress import console
 from raunet_jax.workflows.evaluate_known import known_cases
 
-_ADJUSTABLE = ("scores.", "data.masks_drawn_on=", "data.frame_bits=")
+_ADJUSTABLE = ("scores.", *(f"data.{key}=" for key in READING))
 
 
 def evaluate(
@@ -61,14 +62,13 @@ def evaluate(
       config: gives those in place of `model`. With neither, each label value is a class.
       images: what was segmented, for the report and to recognise the model's own cases. Unset:
         those under `truth`, if any.
-      overrides: settings of the `scores` section, such as `scores.tolerance=1`; and
-        `data.masks_drawn_on` and `data.frame_bits`.
+      overrides: settings of the `scores` section, such as `scores.tolerance=1`; and those
+        that say how files are read, such as `data.mask_threshold`.
       only_predicted: leave out the truths that have no prediction.
     """
     if fixed := [override for override in overrides if not override.startswith(_ADJUSTABLE)]:
         raise InputError(
-            f"--set {fixed[0]}: without --config, only scores.*, data.masks_drawn_on and "
-            "data.frame_bits can be set."
+            f"--set {fixed[0]}: without --config, only {listed_settings(_ADJUSTABLE)} can be set."
         )
     folder = user_path(output)
     if RunFolder(folder).record_file.exists():
@@ -81,10 +81,12 @@ def evaluate(
     task = apply_overrides(_task(spec, config), overrides)
     patterns, channels, settings = task.patterns, task.channels, task.scores
     passed = PassedOver()
-    pairs = pair_predictions(pred, truth, patterns, only_predicted=only_predicted, passed=passed)
+    pairs = pair_predictions(
+        pred, truth, patterns, data=task.data, only_predicted=only_predicted, passed=passed
+    )
     for line in passed.lines():
         console.print(line)
-    reading = task.data.model_dump(include={"masks_drawn_on", "frame_bits"}, exclude_none=True)
+    reading = task.data.model_dump(include=set(READING), exclude_defaults=True)
     classes = dataclasses.replace(task.classes or classes_in(pairs), **reading)
     inputs = find_inputs(images, patterns, channels) if images else []
     if not images:
@@ -92,6 +94,10 @@ def evaluate(
             inputs = find_inputs(truth, patterns, channels)
     truths = {pair.truth.path for pair in pairs}
     paths = {normal(each.name): each.paths for each in inputs if each.paths[0] not in truths}
+    videos = {normal(each.name): each.paths[0] for each in inputs if each.kind == "video"}
+    for video, _, frame in (pair.name.rpartition("/") for pair in pairs):
+        if video in videos and frame.isdecimal():
+            paths[f"{video}/{frame}"] = (still_path(videos[video], int(frame)),)
     sources, lone = Images(paths, channels), [p.truth.path for p in pairs if p.name not in paths]
     known = known_cases(model, spec, lone) if model and spec else None
     measures, seen = measure_files(pairs, classes, settings, sources, known)
@@ -138,7 +144,7 @@ def _task(spec: ModelSpec | None, source: Config | str | os.PathLike | None) -> 
         config = load_config(source)
         data = config.data
         classes = class_table(data, None) if data.classes else find_dataset(data).classes
-        return _Task(classes=classes, patterns=data.patterns, scores=config.scores)
+        return _Task(classes=classes, patterns=data.patterns, scores=config.scores, data=data)
     return _Task()
 
 

@@ -1,8 +1,9 @@
 """Writing the `data` section of a config for a folder that a user already has."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,14 +11,13 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.config.data_settings import DataSettings
-from raunet_jax.core.classes import IGNORE
-from raunet_jax.core.errors import InputError
+from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import quoted, some
-from raunet_jax.data.discovery.guess_layout import guess_layout, with_groups
-from raunet_jax.data.discovery.propose_classes import label_counts, read_sample
+from raunet_jax.data.discovery.pattern_readings import pattern_readings
+from raunet_jax.data.discovery.propose_classes import class_lines, read_sample
 from raunet_jax.data.discovery.propose_roles import propose_roles
 from raunet_jax.data.discovery.propose_split import split_yaml
-from raunet_jax.data.label_formats.legends import classes_yaml
+from raunet_jax.data.discovery.reading import Candidate, Reading
 from raunet_jax.data.names.split_names import are_splits, names_a_split
 from raunet_jax.data.sources.dataset_json import DESCRIPTION
 from raunet_jax.data.sources.decathlon import list_decathlon
@@ -27,7 +27,13 @@ from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_na
 from raunet_jax.data.sources.manifest import list_manifest
 
 _SHAPES_READ = 12
-_LABELS_READ = {2: 5000, 3: 100}
+_LABELS_READ = {2: (100, 5000), 3: (100, 100)}
+_PIXELS_READ = 10**9
+"""So many pixels of labels are read for their values, within those least and most files."""
+_OTHER_LABELS_READ = 20
+_SOURCES = {"images", "labels", "annotations", "dicom"}
+OTHER_READING = "Another reading: "
+_SWAP = "  ## To use one of these, put its lines in place of those above that have the same keys."
 _EXAMPLE = """\
 Write the patterns yourself. A {field} stands for what varies, and {group} is the patient or video:
 data:
@@ -55,23 +61,51 @@ def describe_folder(folder: epath.PathLike) -> Description:
     root = existing(folder, "The folder")
     if not root.is_dir():
         raise InputError(f"{root} is a file. Give the folder that holds the images and labels.")
-    source, settings, listing = _source(root)
-    shapes = read_sample(listing.cases, _SHAPES_READ, _shape)
-    rank = Counter(map(len, shapes)).most_common(1)[0][0]
-    median = np.median([shape for shape in shapes if len(shape) == rank], axis=0)
-    lines = ["data:", f"  root: {quoted(str(root))}", *source]
-    if listing.problems:
-        lines.append(f"  # {len(listing.problems)} files are unpaired; `raunet check` lists them.")
-    lines += [*_classes(listing, rank), *split_yaml(root, listing, settings)]
-    return Description("\n".join(lines) + "\n", rank, tuple(map(round, median)))
+    faults: list[str] = []
+    if source := _stated_source(root, faults):
+        return _described(root, *source)
+    files = list(walk(root))
+    candidates, unreadable = _candidates(root, files, faults), []
+    for candidate in candidates:
+        try:
+            reading = candidate.whole()
+            settings = DataSettings(**reading.settings)
+            found = _described(root, _source_lines(reading, len(files)), settings, reading.listing)
+        except InputError as error:
+            unreadable.append(error)
+            continue
+        others = "".join(f"{line}\n" for line in _other_readings(root, reading, candidates))
+        return replace(found, data_yaml=found.data_yaml + others)
+    if unreadable:
+        raise unreadable[0]
+    held = some(path.relative_to(root) for path in files) or "no frames or volumes"
+    cause = f"Cannot tell the images from the labels in {root}, which holds {held}."
+    raise InputError("\n".join([cause, *faults, _EXAMPLE]))
 
 
 type _Source = tuple[list[str], DataSettings, Listing[FileCase]]
 """The lines that say where the cases are, the same as settings, and the cases."""
 
 
-def _source(root: epath.Path) -> _Source:
-    faults: list[str] = []
+def _described(
+    root: epath.Path, source: list[str], settings: DataSettings, listing: Listing[FileCase]
+) -> Description:
+    if not listing.cases:
+        raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
+    shapes = read_sample(listing.cases, _SHAPES_READ, partial(_shape, series=settings.series))
+    rank = Counter(map(len, shapes)).most_common(1)[0][0]
+    median = np.median([shape for shape in shapes if len(shape) == rank], axis=0)
+    lines = ["data:", f"  root: {quoted(str(root))}", *source]
+    lines += [f"  # {quoted(note)[1:-1]}" for note in listing.notes]
+    if listing.problems:
+        lines.append(f"  # {len(listing.problems)} files are unpaired; `raunet check` lists them.")
+    count = int(np.clip(_PIXELS_READ / median.prod(), *_LABELS_READ[rank]))
+    lines += [*class_lines(root, listing, count), *split_yaml(root, listing, settings)]
+    return Description("\n".join(lines) + "\n", rank, tuple(map(round, median)))
+
+
+def _stated_source(root: epath.Path, faults: list[str]) -> _Source | None:
+    """Where a `dataset.json` or a manifest says that the cases are."""
     if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
         note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
         return [note], DataSettings(), with_known_ids(root, found)
@@ -80,22 +114,46 @@ def _source(root: epath.Path) -> _Source:
     if manifests := {path: listing for path, listing in listings.items() if listing}:
         lines, settings, listing = _manifest(manifests)
         return lines, settings, with_known_ids(root, listing)
-    files = [path for path in walk(root) if io.kind(path) != "video"]
-    layout = guess_layout(root, files)
-    if layout is None:
-        held = some(path.relative_to(root) for path in files) or "no frames or volumes"
-        cause = f"Cannot tell the images from the labels in {root}, which holds {held}."
-        raise InputError("\n".join([cause, *faults, _EXAMPLE]))
-    (*images, labels), listing = with_groups(root, layout)
-    used = len(listing.cases) * len(layout.patterns)
-    note = "  # one per channel; remove any that is not" if len(images) > 1 else ""
-    lines = [
-        f"  # {len(listing.cases)} cases, from {used} of the folder's {len(files)} files.",
-        "  # Images and labels are paired by their {fields}. {group} is the patient or video.",
-        f"  images: {quoted(images if len(images) > 1 else images[0])}{note}",
-        f"  labels: {quoted(labels)}",
-    ]
-    return lines, DataSettings(images=tuple(images), labels=labels), listing
+    return None
+
+
+def _candidates(
+    root: epath.Path, files: list[epath.Path], faults: list[str]
+) -> Iterator[Candidate]:
+    """Labels that name their own images come first, since those need no guess."""
+    for readings in ():
+        try:
+            yield from map(Candidate.of, readings(root, files))
+        except InputError as error:
+            faults.append(str(error))
+    yield from pattern_readings(root, files)
+
+
+def _source_lines(reading: Reading, files: int) -> list[str]:
+    count, summary = len(reading.listing.cases), quoted(reading.summary)[1:-1]
+    lines = [f"  # {count} cases from {files} files: {summary}."]
+    for key, value in reading.settings.items():
+        is_channels = key == "images" and not isinstance(value, str)
+        note = "  # one per channel; remove any that is not" if is_channels else ""
+        lines.append(f"  {key}: {quoted(value)}{note}")
+    if "{group}" in reading.settings.get("labels", ""):
+        lines.insert(1, "  # {group} is the patient or video.")
+    return lines
+
+
+def _other_readings(root: epath.Path, chosen: Reading, others: Iterator[Candidate]) -> list[str]:
+    """Comments with the lines to swap in for each of `others` whose labels can be read."""
+    lines = []
+    for candidate in others:
+        with contextlib.suppress(InputError):
+            other = candidate.sampled()
+            own = [f"  {key}: {quoted(value)}" for key, value in other.settings.items()]
+            own += [f"  {key}: null" for key in _SOURCES & {*chosen.settings} - {*other.settings}]
+            if other.listing.cases:
+                own += class_lines(root, other.listing, _OTHER_LABELS_READ)
+                lines.append(f"  ## {OTHER_READING}{quoted(other.summary)[1:-1]}")
+                lines += [f"  # {line[2:]}" for line in own if not line.startswith("  #")]
+    return [_SWAP, *lines] if lines else []
 
 
 def _attempt(find: Callable[[], Listing[FileCase]], faults: list[str]) -> Listing[FileCase] | None:
@@ -125,32 +183,6 @@ def _manifest(tables: Mapping[epath.Path, Listing[FileCase]]) -> _Source:
     return lines, DataSettings(manifest=names), with_splits_in_names(listing)
 
 
-def _shape(case: FileCase) -> tuple[int, ...]:
-    scan = io.read_image(case.images[0], channels=case.channels, bits=16)
+def _shape(case: FileCase, series: int | str | None) -> tuple[int, ...]:
+    scan = io.read_image(case.images[0], channels=case.channels, bits=16, series=series)
     return scan.geometry.canonical().shape
-
-
-def _classes(listing: Listing[FileCase], rank: int) -> list[str]:
-    if declared := listing.classes:
-        lines = [f"  classes:  # from {DESCRIPTION}"]
-        for name, own in zip(declared.names, declared.values, strict=True):
-            lines.append(f"    {quoted(name)}: {quoted(own if len(own) > 1 else own[0])}")
-        if declared.regions:
-            lines.append("  regions:  # Each has a sigmoid output, and is painted over the last.")
-        for name, members in declared.region_members.items():
-            lines.append(f"    {quoted(name)}: {quoted(members)}")
-        background = declared.names[0] if declared.background else None
-        return [*lines, f"  background: {quoted(background)}"]
-    count = min(_LABELS_READ[rank], len(listing.cases))
-    values = label_counts(listing.cases, count)
-    if not 2 <= len(values) <= IGNORE:
-        raise InputError(
-            f"The labels, such as {listing.cases[0].labels.path}, hold {len(values)} values in all "
-            f"({some(values)}), but 2 to {IGNORE} classes are needed. Check that they are masks."
-        )
-    return [
-        f"  # TO FILL IN: name the classes. These are the values in {count} of "
-        f"{len(listing.cases)} label files.",
-        "  # A class may list several values, as in [1, 2]. Values to leave out go in `ignore`.",
-        *classes_yaml(values),
-    ]

@@ -1,147 +1,187 @@
 """Working out the path patterns of a folder from the names of its files.
 
-Files are clustered by their depth and by words such as `mask` in their paths. Each cluster of
-labels is tried against each cluster of images, and the patterns that pair the most files win.
+Each cluster of labels is tried against each cluster of images. Of the patterns that pair about the
+most files, the words of their names tell which is the likeliest.
 """
 
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.config.data_settings import DataSettings
-from raunet_jax.core.errors import InputError
-from raunet_jax.data.discovery.name_templates import (
-    IMAGE_WORD,
-    LABEL_WORD,
-    Levels,
-    folder_templates,
-    marks,
-    name_templates,
-    with_fields,
-)
-from raunet_jax.data.grouped_cases import grouped_cases
-from raunet_jax.data.names.parts import SITE, is_view
+from raunet_jax.config.data_settings import FRAME, STRUCTURE
+from raunet_jax.data.discovery import clusters
+from raunet_jax.data.discovery.clusters import Cluster
+from raunet_jax.data.discovery.label_patterns import patterns_of, structure_places, with_frames
+from raunet_jax.data.discovery.mask_kinds import are_structures, preference
 from raunet_jax.data.names.split_names import usual_split
-from raunet_jax.data.own_split import own_split
 from raunet_jax.data.sources.folders import known_suffix
-from raunet_jax.data.sources.known_ids import with_known_ids
-from raunet_jax.data.sources.layout import Layout
-from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
-from raunet_jax.data.sources.patterns import Pattern, levels_of
+from raunet_jax.data.sources.labelled_video import is_video
+from raunet_jax.data.sources.layout import Layout, Match
+from raunet_jax.data.sources.pattern_cases import by_case
+from raunet_jax.data.sources.patterns import Pattern
+from raunet_jax.io.paths import FRAMES
 
-Cluster = dict[epath.Path, Levels]
 _MOST_CHANNELS = 8
+_MOST_LAYOUTS = 6
+_ABOUT_AS_MANY = 0.9
+_WORTH_LISTING = 0.4
+
+type _Rewrite = Callable[[Cluster], Cluster]
 
 
-def guess_layout(root: epath.Path, files: Sequence[epath.Path]) -> Layout | None:
-    """The layout that pairs the most of `files`, which lie under `root`; `None` if none does."""
-    levels = {path: levels_of(path)[len(root.parts) :] for path in files if path != root}
-    words = {path: marks(levels[path], LABEL_WORD) for path in levels}
-    for path in levels:
-        if known_suffix(path).startswith(".seg."):
-            words[path].add((len(levels[path]), "seg"))
-    everywhere = set.intersection(*words.values()) if words else set()
-    labels: dict[object, Cluster] = defaultdict(dict)
-    images: dict[object, Cluster] = defaultdict(dict)
-    for path, own in levels.items():
-        for mark in sorted(words[path] - everywhere):
-            labels[len(own), mark][path] = own
-        if words[path] == everywhere:
-            for key in [*sorted(marks(own, IMAGE_WORD)), None]:
-                images[len(own), key][path] = own
-    if not labels:
-        images, labels = _by_format(levels)
-    scored = [
-        (_score(layout, image | label), layout)
-        for label, image in itertools.product(labels.values(), images.values())
-        for layout in _candidates(_labelled_splits(image, label), label)
-    ]
-    best = max(scored, key=lambda each: each[0], default=None)
-    return best[1] if best and best[0][0] else None
+@dataclass(frozen=True)
+class _Trial:
+    """A layout, and how it does on the sample.
+
+    Attributes:
+      images, labels, rewrite: what its patterns were made from.
+      cases: the label files of each case that it finds.
+      used: the files of those cases.
+    """
+
+    layout: Layout
+    images: Cluster
+    labels: Cluster
+    rewrite: _Rewrite
+    cases: list[list[Match]]
+    used: frozenset[epath.Path]
+    unpaired: int
+
+    @property
+    def score(self) -> tuple[int, int, int]:
+        return len(self.cases), len(self.layout.images), -self.unpaired
 
 
-def with_groups(root: epath.Path, layout: Layout) -> tuple[list[str], Listing[FileCase]]:
-    """The patterns, with `{group}` where the patient or video is, and their cases."""
-    texts = [pattern.text for pattern in layout.patterns]
-    listing = with_splits_in_names(layout.list_cases(root))
-    if listing.groups and not _are_groups(listing):
-        below = next((f for f in layout.label.fields if f.startswith("folder_")), "")
-        texts = [
-            t.replace("{group}", "{folder_0}").replace(f"{{{below}}}", "{group}") for t in texts
-        ]
-        listing = with_splits_in_names(Layout.of(texts[:-1], texts[-1]).list_cases(root))
-    listing = with_known_ids(root, listing)
-    if listing.groups or listing.ids or not listing.cases or "{name}" not in texts[-1]:
-        return texts, listing
-    cases, are_loose_frames, _, doubt = grouped_cases(listing, None)
-    for mark in "" if are_loose_frames or doubt else "_-":
-        finer = [text.replace("{name}", f"{{group}}{mark}{{name}}") for text in texts]
-        label = Pattern(finer[-1])
-        found = (label.match(levels_of(case.labels.path)) or {} for case in cases)
-        fits = all(own.get("group") == case.group for own, case in zip(found, cases, strict=True))
-        if fits and _bears_out(root, cases, listing):
-            return finer, replace(listing, cases=cases, groups="given")
-    return texts, listing
+def guess_layouts(files: Cluster, sample: set[epath.Path]) -> Iterator[Layout]:
+    """The layouts that pair many of `files`, judged by `sample`, the likeliest first."""
+    for cluster in (clusters.by_words, clusters.by_format, clusters.by_content):
+        if trials := _trials(*cluster(files), sample):
+            for trial in _ranked(trials)[:_MOST_LAYOUTS]:
+                # The sample may have more in common than all the files do.
+                whole = _best(trial.images, trial.labels, trial.rewrite, sample, from_all=True)
+                yield (whole or trial).layout
+            return
 
 
-def _bears_out(root: epath.Path, cases: Sequence[FileCase], listing: Listing[FileCase]) -> bool:
-    """Whether the data's own split divides no group. A guess that it does divide stays a guess."""
-    try:
-        sides = own_split(root, cases, listing.splits, DataSettings()).sides
-    except InputError:
-        return False
-    placed = {(case.group, sides.get(case.name)) for case in cases}
-    return len(placed) == len(dict(placed))
+def _trials(images: list[Cluster], labels: list[Cluster], sample: set[epath.Path]) -> list[_Trial]:
+    trials: list[_Trial] = []
+    pairs = itertools.product(_kinds(images), _kinds(labels))
+    for image, label in sorted(pairs, key=lambda pair: -min(map(len, pair))):
+        of_video = is_video(next(iter(image)))
+        most = min(len(sample.intersection(each)) for each in (label, label if of_video else image))
+        if most >= _WORTH_LISTING * max((len(trial.cases) for trial in trials), default=0):
+            found = (_best(image, label, each, sample) for each in _rewrites(image, label))
+            trials += filter(None, found)
+    return trials
 
 
-def _are_groups(listing: Listing[FileCase]) -> bool:
-    """`left` and `right` are not, nor sites that span splits, nor folders that share patients."""
-    folders = {case.group for case in listing.cases}
-    are_sites = all(folder.lower().startswith(tuple(SITE)) for folder in folders)
-    sides = {(case.group, listing.splits.get(case.name)) for case in listing.cases}
-    if all(map(is_view, folders)) or (are_sites and len(sides) > len(folders)):
-        return False
-    # The names may say that the folders are visits or cameras, of patients that are in several.
-    grouped = grouped_cases(replace(listing, groups=None), None)
-    found = {case.name: case.group for case in grouped.cases}
-    placed = {(found[case.name], case.group) for case in listing.cases}
-    return not grouped.doubt and len(placed) in (len(set(found.values())), len(folders))
+def _kinds(given: list[Cluster]) -> list[Cluster]:
+    every = (kind for cluster in given for kind in clusters.kinds_of(cluster))
+    return list({frozenset(kind): kind for kind in every}.values())
 
 
-def _by_format(files: Cluster) -> tuple[dict[object, Cluster], dict[object, Cluster]]:
-    """With no telling word, JPEG files beside PNG files are images beside labels."""
-    jpeg = {path: own for path, own in files.items() if known_suffix(path) in (".jpg", ".jpeg")}
-    png = {path: own for path, own in files.items() if known_suffix(path) == ".png"}
-    even = all(len({len(own) for own in cluster.values()}) == 1 for cluster in (jpeg, png))
-    return ({None: jpeg}, {None: png}) if even else ({}, {})
+def _rewrites(images: Cluster, labels: Cluster) -> list[_Rewrite]:
+    """The ways to read the labels' names: plainly, or with a structure, and a video's frame."""
+    image, (label, levels) = next(iter(images)), next(iter(labels.items()))
+    ways: list[_Rewrite] = [dict, *structure_places(len(levels))]
+    if is_video(image) and known_suffix(label) in FRAMES:
+        return [lambda cluster, way=way: with_frames(way(cluster)) for way in ways]
+    is_alike = io.kind(label) in (None, io.kind(image))
+    return ways if is_alike and images.keys().isdisjoint(labels) else []
+
+
+def _best(
+    images: Cluster,
+    labels: Cluster,
+    rewrite: _Rewrite,
+    sample: set[epath.Path],
+    *,
+    from_all: bool = False,
+) -> _Trial | None:
+    """The patterns for these clusters that do best on the sample, if any finds a case."""
+    few_images, few_labels = ({p: c[p] for p in c if p in sample} for c in (images, labels))
+    basis = (images, labels) if from_all else (few_images, few_labels)
+    files = _labelled_splits(few_images, basis[1]) | few_labels
+
+    def tried(layout: Layout) -> _Trial:
+        matches = [m for m in layout.matches(files) if len(m.pattern.levels) == len(files[m.path])]
+        cases, used = paired(layout, matches)
+        return _Trial(layout, images, labels, rewrite, cases, used, len(matches) - len(used))
+
+    found = map(tried, _candidates(_labelled_splits(*basis), rewrite(basis[1])))
+    best = max(found, key=lambda trial: trial.score, default=None)
+    return best if best and best.cases else None
+
+
+def paired(
+    layout: Layout, matches: Sequence[Match]
+) -> tuple[list[list[Match]], frozenset[epath.Path]]:
+    """The label files of each whole case, and all files of those cases."""
+    found, cases, used = by_case(layout, matches), [], set()
+    for key, own in found.items():
+        whole = frozenset(item for item in key if item[0] != FRAME) if layout.has_frames else key
+        images = [found.get(whole, {}).get(pattern, []) for pattern in layout.images]
+        labels = own.get(layout.label, [])
+        is_labelled = len(labels) == 1 or (labels and layout.has_structures)
+        if is_labelled and all(len(each) == 1 for each in images):
+            cases.append(labels)
+            used.update(match.path for each in (labels, *images) for match in each)
+    return cases, frozenset(used)
+
+
+def _ranked(trials: Sequence[_Trial]) -> list[_Trial]:
+    """The likeliest first, and none that only finds a part of what another does."""
+    most = max(len(trial.cases) for trial in trials)
+    many = {t.used: t for t in trials[::-1] if len(t.cases) >= _WORTH_LISTING * most}.values()
+    valid = [t for t in many if not t.layout.has_structures or are_structures(t.cases)]
+    most = max((len(trial.cases) for trial in valid), default=0)
+
+    def rank(trial: _Trial) -> tuple:
+        is_complete = len(trial.cases) >= _ABOUT_AS_MANY * most
+        return is_complete, preference(trial.layout), not trial.layout.has_structures, trial.score
+
+    def is_part(trial: _Trial, of: _Trial) -> bool:
+        has_more = len(of.cases) > len(trial.cases) or of.layout.has_structures
+        return trial.used < of.used and (has_more or rank(of) > rank(trial))
+
+    wholes = [trial for trial in valid[::-1] if not any(is_part(trial, other) for other in valid)]
+    return sorted(wholes, key=rank, reverse=True)
 
 
 def _labelled_splits(images: Cluster, labels: Cluster) -> Cluster:
     """`images`, less those in a folder such as `test` that no label is in."""
-    labelled = {usual_split(folder) for levels in labels.values() for folder in levels[:-1]}
-    return {
-        path: levels
-        for path, levels in images.items()
-        if labelled.issuperset(filter(None, map(usual_split, levels[:-1])))
-    }
+    labelled = set(map(usual_split, {name for levels in labels.values() for name in levels[:-1]}))
+    folders = {name for levels in images.values() for name in levels[:-1]}
+    unlabelled = {name for name in folders if usual_split(name) not in (None, *labelled)}
+    return {path: levels for path, levels in images.items() if unlabelled.isdisjoint(levels[:-1])}
 
 
 def _candidates(images: Cluster, labels: Cluster) -> Iterator[Layout]:
     """The layouts worth trying, the plainest first."""
-    if not images:
+    if not (images and labels):
         return
+    label_texts = patterns_of(labels)
     for channels in ([images], *_channel_splits(images)):
-        options = [_patterns(cluster) for cluster in (*channels, labels)]
-        for *image_texts, label_text in zip(*options, strict=True):
-            layout = Layout.of(image_texts, label_text)
-            fields = {frozenset(pattern.fields) for pattern in layout.patterns}
-            if len(fields) == 1 and all(fields) and label_text not in image_texts:
-                yield layout
+        options = zip(*map(patterns_of, channels), label_texts, strict=True)
+        for *image_texts, label_text in dict.fromkeys(options):
+            fields = {frozenset(Pattern(text).fields) for text in image_texts}
+            text = _with_fields_of(Pattern(image_texts[0]), Pattern(label_text))
+            if len(fields) == 1 and text and text not in image_texts:
+                yield Layout.of(image_texts, text)
+
+
+def _with_fields_of(image: Pattern, label: Pattern) -> str | None:
+    """`label`, if its fields are those of `image`. One may be a folder's where that has a file."""
+    lacking = set(image.fields) - set(label.fields)
+    others = set(label.fields) - {*image.fields, STRUCTURE, FRAME}
+    if len(lacking) == len(others) == 1:
+        return label.text.replace(f"{{{others.pop()}}}", f"{{{lacking.pop()}}}")
+    return label.text if label.fields and not lacking and not others else None
 
 
 def _channel_splits(images: Cluster) -> Iterator[list[Cluster]]:
@@ -154,23 +194,3 @@ def _channel_splits(images: Cluster) -> Iterator[list[Cluster]]:
             channels[re.split("[-_. ]", levels[level])[-1]][path] = levels
         if 2 <= len(channels) <= _MOST_CHANNELS:
             yield [channels[key] for key in sorted(channels)]
-
-
-def _patterns(cluster: Cluster) -> list[str]:
-    folders = folder_templates([levels[:-1] for levels in cluster.values()])
-    suffixes = {known_suffix(path) for path in cluster}
-    ending = suffixes.pop() if len(suffixes) == 1 else ".*"
-    stems = [with_fields(levels, folders) for levels in cluster.values()]
-    return ["/".join([*folders, name]) + ending for name in name_templates(stems)]
-
-
-def _score(layout: Layout, files: Cluster) -> tuple[int, int, int]:
-    """The cases that `layout` finds; then its channels; then how few files it leaves over."""
-    found: dict[frozenset, list[Pattern]] = defaultdict(list)
-    for path, levels in files.items():
-        role, fields = layout.role(path, levels)
-        if role and len(role.levels) == len(levels):
-            found[frozenset(fields.items())].append(role)
-    wanted = len(layout.patterns)
-    cases = sum(len(roles) == len(set(roles)) == wanted for roles in found.values())
-    return cases, len(layout.images), cases * wanted - len(files)

@@ -1,5 +1,6 @@
 """Turning the names that many files have at one level of their paths into one pattern."""
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -22,12 +23,12 @@ def marks(levels: Sequence[str], telling: re.Pattern[str]) -> set[tuple[int, str
     >>> marks(["labelsTr", "segment_1"], LABEL_WORD)
     {(0, 'labels')}
     """
-    return {
-        (depth, word.lower())
-        for depth, level in enumerate(levels)
-        for word in WORD.findall(level)
-        if telling.fullmatch(word.lower())
-    }
+    return {(depth, word) for depth, level in enumerate(levels) for word in _said(level, telling)}
+
+
+@functools.lru_cache(maxsize=4096)
+def _said(level: str, telling: re.Pattern[str]) -> list[str]:
+    return list(filter(telling.fullmatch, map(str.lower, WORD.findall(level))))
 
 
 def folder_templates(paths: Sequence[Levels]) -> list[str]:
@@ -41,7 +42,7 @@ def folder_templates(paths: Sequence[Levels]) -> list[str]:
         if len(names) == 1:
             templates.append(_literal(names.pop()))
             continue
-        start, end = (part if _is_telling(part) else "" for part in _affixes(sorted(names)))
+        start, end = telling_affixes(sorted(names))
         is_split = are_splits([name[len(start) : len(name) - len(end)] for name in names])
         taken = "".join(templates)
         free = ["{split}", "{group}"] if is_split else ["{group}"]
@@ -67,8 +68,14 @@ def name_templates(stems: Sequence[str]) -> list[str]:
     """
     if len(set(stems)) == 1:
         return [stems[0], stems[0], stems[0], "{name}"]
-    start, end = _affixes(stems)
+    start, end = _affixes(list(set(stems)))
     return [f"{a}{{name}}{b}" for a in ("", start) for b in ("", end)]
+
+
+def telling_affixes(names: Sequence[str]) -> tuple[str, str]:
+    """What all `names` start and end with, where that has a word such as `masks` or `images`."""
+    start, end = (part if _is_telling(part) else "" for part in _affixes(names))
+    return start, end
 
 
 def _affixes(names: Sequence[str]) -> tuple[str, str]:

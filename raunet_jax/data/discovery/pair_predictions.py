@@ -2,32 +2,37 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from etils import epath
 
 from raunet_jax import io
-from raunet_jax.config.data_settings import FIELD, PathPatterns
+from raunet_jax.config.data_settings import DataSettings, PathPatterns
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import normal, some
+from raunet_jax.data.discovery.find_truths import (
+    Truths,
+    gathered_masks,
+    named_labels,
+    single_masks,
+)
 from raunet_jax.data.discovery.hidden_words import revealed
 from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
+from raunet_jax.data.discovery.stray_masks import _hold_labels as hold_labels
 from raunet_jax.data.grouped_cases import without_splits
-from raunet_jax.data.label_formats import holds_labels, open_labels
+from raunet_jax.data.label_formats import holds_labels
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.names.groups import by_names, coarsened
-from raunet_jax.data.names.split_names import are_splits
-from raunet_jax.data.sources.field_roles import group_key
 from raunet_jax.data.sources.folders import bare_name, existing, walk
-from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.passed_over import PassedOver
-from raunet_jax.data.sources.patterns import levels_of
+from raunet_jax.io.images import is_frame
 
 _BY_PRODUCT = re.compile(r"\.(probabilities|overlay|timeline)\.", re.IGNORECASE)
 _LISTED = 20
 _NO_MASKS = "that are no masks, or copies of them"
 _OTHER_MASKS = "that are not the labels of the data's layout"
+_NO_SETTINGS = DataSettings()
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,14 @@ def pair_predictions(
     truth_folder: epath.PathLike,
     patterns: PathPatterns | None,
     *,
+    data: DataSettings = _NO_SETTINGS,
     only_predicted: bool = False,
     passed: PassedOver | None = None,
 ) -> list[Pair]:
-    """Pairs by relative name without suffix, or else by the model's `patterns`.
+    """Pairs by relative name without suffix, or by the model's `patterns`, or as the labels say.
 
     Args:
+      data: chooses among the annotations or DICOM labels under the truth folder.
       passed: is told of every file that is in no pair.
 
     Raises:
@@ -68,112 +75,145 @@ def pair_predictions(
     pred_top = existing(pred_folder, "The prediction folder")
     truth_top = existing(truth_folder, "The truth folder")
     passed = passed or PassedOver()
-    masks = _masks(pred_top, truth_top, passed)
-    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in masks}
-    # `--planning` writes each mask a second time, for Slicer.
-    predictions = [path for path in masks if io.kind(path) and path not in copies]
-    passed.add(_NO_MASKS, set(masks) - set(predictions))
-    truths = _masks(truth_top, pred_top, passed)
-    layouts = known_layouts(revealed(patterns, truths))
-    images, _ = images_and_labels(truths, layouts)
-    passed.add("that are images", images)
-    truths = [path for path in truths if path not in images]
-    others = _other_masks(truths, truth_top, layouts)
-    index = _Truths(truths, truth_top, layouts)
-
-    pairs, unpaired, problems = [], [], []
-    claims: dict[epath.Path, list[epath.Path]] = defaultdict(list)
-    for path in predictions:
-        name = normal(bare_name(path, pred_top))
-        # `predict` drops a channel number from the name.
-        found = index.find(name) or index.find(f"{name}_0000")
-        found = [truth for truth in found if truth not in others] or found
-        if found and found[0] in others and others[found[0]]:
-            passed.add(_OTHER_MASKS, [path])
-            continue
-        for truth in found:
-            claims[truth].append(path)
-            pairs.append((name, path, truth))
-        if not found:
-            unpaired.append(path.relative_to(pred_top))
-        elif len(found) > 1:
-            problems.append(f"{path} fits several truths: {some(found)}. Narrow --truth to one.")
-    problems += [
-        f"{some(paths)} are all predictions of {truth}. Keep one."
-        for truth, paths in claims.items()
-        if len(paths) > 1
-    ]
+    predictions = _predictions(pred_top, truth_top, passed)
     hint = "" if patterns else " If the names differ by the data's layout, give --model."
-    missing = [path for path in truths if path not in claims]
-    if claims.keys() - others.keys():
-        passed.add(_OTHER_MASKS, others.keys() - claims.keys())
-        missing = [path for path in missing if path not in others]
-    if only_predicted:
-        passed.add("that have no prediction", missing)
-    elif missing:
-        listed = some((path.relative_to(truth_top) for path in missing), _LISTED)
-        problems.append(
-            f"These truths in {truth_top} have no prediction: {listed}. "
-            f"Predict them too, narrow --truth, or give --only-predicted.{hint}"
+    pairing = _Pairing(predictions, pred_top, truth_top, only_predicted, hint)
+
+    def named() -> Truths | None:
+        found = []
+        return named_labels(found) if found else None
+
+    if (data.annotations or data.dicom) and (truths := named()):
+        return pairing.pairs(truths, passed)
+    if_masks = PassedOver()
+    try:
+        pairs = pairing.pairs(
+            _masks(truth_top, pred_top, patterns, predictions, if_masks), if_masks
         )
-    if unpaired:
-        problems.append(
-            f"These predictions in {pred_top} have no truth: {some(unpaired, _LISTED)}. "
-            f"Add their labels, or narrow --pred.{hint}"
-        )
-    if not pairs and not problems:
-        problems.append(f"No prediction in {pred_top} is of an image that {truth_top} labels.")
-    raise_problems(problems)
-    return _grouped(sorted(pairs), layouts[0])
+    except InputError:
+        if truths := named():
+            return pairing.pairs(truths, passed)
+        raise
+    # Pictures beside their annotations are named as the predictions are, too.
+    files = [pair.truth.path for pair in pairs]
+    if is_frame(files[0]) and not hold_labels(files) and (truths := named()):
+        return pairing.pairs(truths, passed)
+    for reason, paths in if_masks.files.items():
+        passed.add(reason, paths)
+    return pairs
 
 
-def _grouped(found: Sequence[tuple[str, epath.Path, epath.Path]], layout: Layout) -> list[Pair]:
+@dataclass(frozen=True)
+class _Pairing:
+    """The predictions by their names, and what messages need."""
+
+    predictions: Sequence[tuple[str, epath.Path]]
+    pred_top: epath.Path
+    truth_top: epath.Path
+    only_predicted: bool
+    hint: str
+
+    def pairs(self, truths: Truths, passed: PassedOver) -> list[Pair]:
+        pairs, unpaired, problems, others = [], [], [], truths.others
+        claims: dict[str, list[epath.Path]] = defaultdict(list)
+        for name, path in self.predictions:
+            found = truths.find(name)
+            found = [truth for truth in found if truth not in others] or found
+            if found and others.get(found[0]):
+                passed.add(_OTHER_MASKS, [path])
+                continue
+            for truth in found:
+                claims[truth].append(path)
+                pairs.append((name, path, truth))
+            if not found:
+                unpaired.append(path)
+            elif len(found) > 1:
+                problems.append(
+                    f"{path} fits several truths: {some(found)}. Narrow --truth to one."
+                )
+        problems += [
+            f"{some(paths)} are all predictions of {self.truth_top / truth}. Keep one."
+            for truth, paths in claims.items()
+            if len(paths) > 1
+        ]
+        missing = [truth for truth in truths.labels if truth not in claims]
+        if claims.keys() - others.keys():
+            passed.add(_OTHER_MASKS, (truths.labels[each].path for each in others.keys() - claims))
+            missing = [truth for truth in missing if truth not in others]
+        if self.only_predicted:
+            passed.add("that have no prediction", (truths.labels[each].path for each in missing))
+        elif missing:
+            problems.append(
+                f"These truths in {self.truth_top} have no prediction: {some(missing, _LISTED)}. "
+                f"Predict them too, narrow --truth, or give --only-predicted.{self.hint}"
+            )
+        if truths.are_few and pairs:
+            passed.add("that are predictions of unlabelled images", unpaired)
+        elif unpaired:
+            listed = some((path.relative_to(self.pred_top) for path in unpaired), _LISTED)
+            problems.append(
+                f"These predictions in {self.pred_top} have no truth: {listed}. "
+                f"Add their labels, or narrow --pred.{self.hint}"
+            )
+        if not pairs and not problems:
+            problems.append(
+                f"No prediction in {self.pred_top} is of an image that {self.truth_top} labels."
+            )
+        raise_problems(problems)
+        return _grouped(sorted(pairs), truths)
+
+
+def _grouped(found: Sequence[tuple[str, epath.Path, str]], truths: Truths) -> list[Pair]:
     """The pairs of these names, predictions and truths, grouped as for training."""
-    rows = {name: layout.label.match(levels_of(truth)) or {} for name, _, truth in found}
-    whole = [row for row in rows.values() if len(row) == len(layout.label.fields)]
-    key, _ = group_key(layout.label.fields, whole, {})
-    given = {name: row[key] for name, row in rows.items() if key and key in row}
-    given = {} if are_splits(set(given.values())) else given
-    names = without_splits(list(rows), {})
+    given = {name: truths.groups[truth] for name, _, truth in found if truth in truths.groups}
+    names = without_splits([name for name, _, _ in found], {})
     frames = io.kind(found[0][1]) == "frame"
     guess = by_names(names, {}, frames=frames)
-    groups = guess.groups | coarsened(given, {name: names[name] for name in given})
+    groups: Mapping[str, str] = guess.groups | coarsened(given, {n: names[n] for n in given})
     if frames and not guess.is_known:
-        groups = {name: name.rpartition("/")[0] or name for name in rows} | {
-            n: groups[n] for n in given
-        }
+        groups = {n: groups[n] if n in given else n.rpartition("/")[0] or n for n in names}
     return [
-        Pair(name, groups[name], prediction, open_labels(truth), named_group=name in given)
+        Pair(name, groups[name], prediction, truths.labels[truth], named_group=name in given)
         for name, prediction, truth in found
     ]
 
 
-def _other_masks(
-    truths: Sequence[epath.Path], top: epath.Path, layouts: Sequence[Layout]
-) -> dict[epath.Path, bool]:
-    """The files beside the labels that a layout finds, each with whether it is of the same case.
-
-    With no layout, those are only KiTS's `instances`.
-    """
-    levels = {path: levels_of(path) for path in truths}
-    fits = [layout.label.match for layout in layouts]
-    labels = {path for path in truths if any(fit(levels[path]) is not None for fit in fits)}
-    labels = labels or {path for path in truths if "instances" not in path.relative_to(top).parts}
-    if not labels:
-        return {}
-    cases = {(path.parent.parent, levels[path][-1]) for path in labels}
-    folders = {path.parent for path in labels} - {top}
-    return {
-        path: (path.parent.parent, levels[path][-1]) in cases or path.parent.parent in folders
-        for path in truths
-        if path not in labels
-    }
+def _predictions(
+    top: epath.Path, other: epath.Path, passed: PassedOver
+) -> list[tuple[str, epath.Path]]:
+    masks = _mask_files(_files(top, other, passed), top, passed)
+    # `--planning` writes each mask a second time, for Slicer.
+    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in masks}
+    predictions = [path for path in masks if io.kind(path) and path not in copies]
+    passed.add(_NO_MASKS, set(masks) - set(predictions))
+    return [(normal(bare_name(path, top)), path) for path in predictions]
 
 
-def _masks(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath.Path]:
-    """The masks under `top`, less those of the `other` folder if that lies within it."""
+def _masks(
+    top: epath.Path,
+    other: epath.Path,
+    patterns: PathPatterns | None,
+    predictions: Sequence[tuple[str, epath.Path]],
+    passed: PassedOver,
+) -> Truths:
+    """The truths under `top` that are masks."""
+    files = _files(top, other, passed)
+    layouts = known_layouts(revealed(patterns, files))
+    if gathered := gathered_masks(files, top, layouts[0], [name for name, _ in predictions]):
+        return gathered
+    masks = _mask_files(files, top, passed)
+    images, _ = images_and_labels(masks, layouts)
+    passed.add("that are images", images)
+    return single_masks([path for path in masks if path not in images], top, layouts)
+
+
+def _files(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath.Path]:
+    """Those under `top`, less those of the `other` folder if that lies within it."""
     nested = other != top and other.is_relative_to(top)
-    files = [path for path in walk(top, passed) if not (nested and path.is_relative_to(other))]
+    return [path for path in walk(top, passed) if not (nested and path.is_relative_to(other))]
+
+
+def _mask_files(files: list[epath.Path], top: epath.Path, passed: PassedOver) -> list[epath.Path]:
     masks = [
         path
         for path in files
@@ -185,42 +225,3 @@ def _masks(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath
     if not masks:
         raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
     return masks
-
-
-class _Truths:
-    """Looks up truths by the name of a prediction, which is that of its image or of its case."""
-
-    def __init__(self, paths: Sequence[epath.Path], top: epath.Path, layouts: list[Layout]) -> None:
-        self._layouts = layouts
-        self._by_name: dict[str, list[epath.Path]] = defaultdict(list)
-        self._by_case: dict[str, list[epath.Path]] = defaultdict(list)
-        self._by_fields: dict[tuple, list[epath.Path]] = defaultdict(list)
-        for path in paths:
-            name = normal(bare_name(path, top))
-            self._by_name[name].append(path)
-            for layout in layouts:
-                self._add(path, tuple(name.split("/")), layout)
-
-    def _add(self, path: epath.Path, levels: tuple[str, ...], layout: Layout) -> None:
-        fields = layout.label.match(levels_of(path)) or layout.label.match(levels)
-        if fields is None:
-            return
-        if len(fields) == len(layout.label.fields):
-            self._by_case[layout.images[0].case_name(fields)].append(path)
-        # A prediction's name has only the fields below the folder that was given to `predict`.
-        above, image = levels[: -len(layout.label.levels)], layout.images[0].levels
-        tails = {frozenset(FIELD.findall("/".join(image[i:]))) for i in range(len(image))}
-        for keys in tails:
-            known = frozenset((key, fields.get(key)) for key in keys)
-            self._by_fields[layout, above, known].append(path)
-
-    def find(self, name: str) -> list[epath.Path]:
-        if name in self._by_name:
-            return self._by_name[name]
-        levels = tuple(name.split("/"))
-        for layout in self._layouts:
-            if (fields := layout.images[0].match(levels)) is not None:
-                key = (layout, levels[: -len(layout.images[0].levels)], frozenset(fields.items()))
-                if key in self._by_fields:
-                    return self._by_fields[key]
-        return self._by_case.get(name, [])

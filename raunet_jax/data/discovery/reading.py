@@ -1,8 +1,8 @@
 """One way to read a folder as a data set. `init` writes the likeliest, and lists the others."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from raunet_jax.data.sources.listing import FileCase, Listing
 
@@ -20,3 +20,15 @@ class Reading:
     summary: str
     settings: Mapping[str, Any]
     listing: Listing[FileCase]
+
+
+class Candidate(NamedTuple):
+    """A reading that is worked out when it is needed: with all its cases, or with a few."""
+
+    whole: Callable[[], Reading]
+    sampled: Callable[[], Reading]
+
+    @classmethod
+    def of(cls, reading: Reading) -> "Candidate":
+        """For one that is at hand."""
+        return cls(lambda: reading, lambda: reading)

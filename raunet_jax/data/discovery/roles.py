@@ -27,14 +27,15 @@ def images_and_labels(
     """The images and the labels among `paths`, by each layout that finds both there."""
     all_images: set[epath.Path] = set()
     all_labels: set[epath.Path] = set()
+    files = {path: levels_of(path) for path in paths}
     for layout in layouts:
-        roles = [(path, *layout.role(path)) for path in paths]
+        roles = layout.matches(files)
         images = {path: fields for path, role, fields in roles if role in layout.images}
         labels = {path: fields for path, role, fields in roles if role is layout.label}
         vague = _is_vague(layout)
         if vague or layout.label.levels == layout.images[0].levels:
             # A suffix or a `*` does not mark a label: a lone `b.png` beside `a.jpg` is an image.
-            own = [layout.images[0].match(levels_of(p)) for p in labels if vague]
+            own = [layout.images[0].match(files[p]) for p in labels if vague]
             cases = {frozenset(fields.items()) for fields in (*images.values(), *own) if fields}
             labels = {path: f for path, f in labels.items() if frozenset(f.items()) in cases}
         if images and labels:

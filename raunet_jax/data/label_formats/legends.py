@@ -17,6 +17,7 @@ from raunet_jax.core.text import quoted
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.io.label_mapping import interpret
 from raunet_jax.io.label_values import SMEARED
+from raunet_jax.io.name_list_formats import BACKGROUND_NAME
 from raunet_jax.io.name_lists import BACKGROUND
 from raunet_jax.runtime.threads import map_cases
 
@@ -104,17 +105,25 @@ def check_legends(classes: ClassTable, *sets: Sequence[LabelSource]) -> None:
         )
 
 
-def classes_yaml(values: Iterable[LabelValue]) -> list[str]:
-    """The lines of a `data` section that make a class of each value.
+def classes_yaml(
+    values: Iterable[LabelValue], names: Mapping[LabelValue, str] | None = None
+) -> list[str]:
+    """The lines of a `data` section that make a class of each value, or of each of its `names`.
 
     >>> classes_yaml([255, 0])
     ['  classes:', '    background: 0', '    class_255: 255']
     """
-    ordered = sorted(values, key=lambda value: (isinstance(value, str), value))
-    lines = ["  classes:", *(f"    {_placeholder(value)}: {quoted(value)}" for value in ordered)]
-    if not set(ordered) & _EMPTY:
-        lines.append("  background: null  # or the class that is not scored")
-    return lines
+    classes: dict[str, list[LabelValue]] = {}
+    for value in sorted(values, key=lambda value: (isinstance(value, str), value)):
+        name = (names or {}).get(value, "")
+        key = BACKGROUND if BACKGROUND_NAME.fullmatch(name) else quoted(name)
+        classes.setdefault(key if name else _placeholder(value), []).append(value)
+    lines = [f"    {key}: {quoted(own if own[1:] else own[0])}" for key, own in classes.items()]
+    if BACKGROUND not in classes:
+        # EndoVis 2018 calls it `background-tissue`.
+        likely = (key for key, own in classes.items() if _EMPTY & {*own} and "background" in key)
+        lines.append(f"  background: {next(likely, 'null')}  # or the class that is not scored")
+    return ["  classes:", *lines]
 
 
 def _placeholder(value: LabelValue) -> str:

@@ -9,7 +9,7 @@ from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.io.frames import read_palette
 from raunet_jax.io.images import is_frame
 from raunet_jax.io.name_lists import names_beside
-from raunet_jax.io.paths import FRAMES, METAIMAGE, NIFTI, NRRD
+from raunet_jax.io.paths import FRAMES, METAIMAGE, NIFTI, NRRD, is_still
 
 
 class MaskFile(LabelSource):
@@ -25,6 +25,8 @@ class MaskFile(LabelSource):
         return io.read_values(self.path, segment_order)
 
     def legend(self) -> str:
+        if is_still(self.path):
+            return ""
         if (names := self._listed_names()) or not is_frame(self.path):
             return names
         return read_palette(self.path).hex()
@@ -33,5 +35,5 @@ class MaskFile(LabelSource):
         return super().stamp() + self._listed_names()
 
     def _listed_names(self) -> str:
-        listed = names_beside(self.path)
+        listed = None if is_still(self.path) else names_beside(self.path)
         return f" {sorted(listed.names.items())}" if listed else ""

@@ -12,7 +12,9 @@ from raunet_jax.data.sources.dataset_json import DESCRIPTION, DatasetJson
 from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.layout import Layout
 from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.data.sources.pattern_cases import list_cases
 from raunet_jax.data.sources.patterns import Pattern
+from raunet_jax.io.images import is_frame
 from raunet_jax.io.json_files import read_json
 
 
@@ -78,9 +80,12 @@ def _held_out_parts(root: epath.Path) -> dict[str, str]:
 def _list_part(root: epath.Path, part: str, description: DatasetJson) -> Listing[FileCase]:
     """Decathlon's images are named as their labels; nnU-Net's add a number to that name."""
     numbered = len(description.channels) or 1
-    if next(Pattern(f"images{part}/{{name}}_0000.*").find(root), None) is None:
-        return decathlon_layout(part).list_cases(root)
-    listings = [decathlon_layout(part, n).list_cases(root) for n in (numbered, 0)]
+    first, second = (Pattern(f"images{part}/{{name}}_000{n}.*").find(root) for n in (0, 1))
+    if (image := next(first, None)) is None:
+        return list_cases(root, decathlon_layout(part))
+    if numbered == 3 and is_frame(image) and next(second, None) is None:
+        numbered = 1  # One picture holds red, green and blue.
+    listings = [list_cases(root, decathlon_layout(part, n)) for n in (numbered, 0)]
     return max(listings, key=lambda listing: len(listing.cases))
 
 

@@ -1,20 +1,28 @@
-"""Which files of a folder are images and which are labels, and the cases that they form."""
+"""Which files of a folder are images and which are labels."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from etils import epath
 
-from raunet_jax.config.data_settings import PathPatterns
-from raunet_jax.core.errors import InputError
-from raunet_jax.core.text import some
-from raunet_jax.data.label_formats import open_labels
-from raunet_jax.data.names.split_names import usual_split
-from raunet_jax.data.sources.field_roles import Roles, group_key, having, role_of, split_of
-from raunet_jax.data.sources.folders import children
-from raunet_jax.data.sources.listing import FileCase, Listing
+from raunet_jax.config.data_settings import FRAME, STRUCTURE, PathPatterns
 from raunet_jax.data.sources.patterns import Fields, Pattern, levels_of
+
+type Levels = tuple[str, ...]
+
+_SEPARATORS = "-_. "
+_MARK = "\0"
+
+
+class Match(NamedTuple):
+    """A file, the pattern that it belongs to, and its fields."""
+
+    path: epath.Path
+    pattern: Pattern
+    fields: Fields
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,16 @@ class Layout:
     def patterns(self) -> tuple[Pattern, ...]:
         return (*self.images, self.label)
 
+    @functools.cached_property
+    def has_structures(self) -> bool:
+        """Whether each structure has a mask of its own."""
+        return STRUCTURE in self.label.fields and STRUCTURE not in self.images[0].fields
+
+    @functools.cached_property
+    def has_frames(self) -> bool:
+        """Whether the images are videos, and each label is of one frame."""
+        return FRAME in self.label.fields and FRAME not in self.images[0].fields
+
     def role(self, path: epath.Path, levels: Sequence[str] = ()) -> tuple[Pattern | None, Fields]:
         """The pattern that best fits the end of `path`, and its fields.
 
@@ -47,65 +65,37 @@ class Layout:
             return fitting[0] if fitting else (None, {})
         return max(fitting, key=lambda f: (f[0].allows_suffix(path), len(f[0].fixed), f[0].suffix))
 
-    def list_cases(self, root: epath.Path, roles: Roles | None = None) -> Listing[FileCase]:
-        """The cases under `root`, paired by their fields."""
-        found: dict[frozenset[tuple[str, str]], dict[Pattern, list[epath.Path]]] = defaultdict(dict)
-        for pattern in self.patterns:
-            for path in pattern.find(root):
-                role, fields = self.role(path)
-                if role is pattern:
-                    found[frozenset(fields.items())].setdefault(pattern, []).append(path)
-        keys, rows, roles = self.label.fields, list(map(dict, found)), roles or {}
-        group, is_patient = group_key(keys, rows, roles)
-        sides = having("split", keys, roles), having("fold", keys, roles)
-        labelled = {split_of(dict(key), *sides) for key in found if self.label in found[key]}
-        # A field that follows the group only divides it.
-        outer = keys[: keys.index(group)] if group else keys
-        unclear: dict[str, dict[str, str]] = {key: {} for key in outer if not role_of(key, roles)}
-        if len(unclear) == 1 and set(keys) <= {*unclear, *sides[0], *sides[1]}:
-            unclear = {}  # It is all that tells the cases apart, so it is their name.
-        cases, splits, problems = [], {}, []
-        for fields, files in zip(rows, found.values(), strict=True):
-            split = split_of(fields, *sides)
-            if usual_split(split) == "test" and split not in labelled:
-                continue  # Public test sets come without labels.
-            if problem := self._problem(root, fields, files):
-                problems.append(problem)
-                continue
-            name = self.images[0].case_name(fields)
-            images = tuple(files[pattern][0] for pattern in self.images)
-            labels = open_labels(files[self.label][0])
-            cases.append(FileCase(name, fields[group] if group else name, images, labels))
-            if split:
-                splits[name] = split
-            for key, values in unclear.items():
-                values[name] = fields[key]
-        return Listing(
-            cases,
-            splits,
-            problems=problems,
-            groups="patients" if is_patient else "given" if group else None,
-            unclear=unclear,
-        )
+    def matches(
+        self, files: Mapping[epath.Path, Levels], others: Sequence[Levels] = ()
+    ) -> list[Match]:
+        """The `role` of each of `files` that has one, given with its levels.
 
-    def _problem(
-        self, root: epath.Path, fields: Fields, files: dict[Pattern, list[epath.Path]]
-    ) -> str | None:
-        present = next(iter(files.values()))[0]
-        for pattern in self.patterns:
-            what = "label" if pattern is self.label else "image"
-            if pattern not in files:
-                what = "image channel" if what == "image" and len(self.images) > 1 else what
-                return (
-                    f"{present} has no {what}: nothing matches {root / pattern.fill(fields)}. "
-                    "Add that file, or move this one away."
-                )
-            if len(files[pattern]) > 1:
-                return (
-                    f"{some(files[pattern])} all match {pattern.text!r} as the {what} of one case. "
-                    f"Keep one, or make data.{what}s tell them apart with a suffix or a field."
-                )
-        return None
+        Under `{name}_{structure}`, `a_1_left_kidney` can be divided in three ways, and `a_1` in
+        one. Only the names of the images tell which is meant, and that `a_1` is an image itself.
+
+        Args:
+          others: the levels of further images, or of files that are named as they are.
+        """
+        roles = ((path, *self.role(path, levels)) for path, levels in files.items())
+        found = [Match(path, pattern, fields) for path, pattern, fields in roles if pattern]
+        if not self.has_structures:
+            return found
+        known: dict[str, set[str]] = defaultdict(set)
+        for levels in (*files.values(), *others):
+            for field, value in (self.images[0].match(levels) or {}).items():
+                known[field].add(value)
+
+        def judged(match: Match) -> Match:
+            levels = files[match.path]
+            as_image = self.images[0].match(levels)
+            if as_image is None and _are_known(match.fields, known):
+                return match
+            for fields in _divisions(self.label, levels):
+                if _are_known(fields, known):
+                    return match._replace(fields=fields)
+            return match if as_image is None else Match(match.path, self.images[0], as_image)
+
+        return [judged(match) if match.pattern is self.label else match for match in found]
 
 
 def layout_of(patterns: PathPatterns | None) -> Layout | None:
@@ -115,15 +105,19 @@ def layout_of(patterns: PathPatterns | None) -> Layout | None:
     return Layout.of(patterns.images, patterns.labels)
 
 
-def list_patterns(root: epath.Path, layout: Layout, roles: Roles) -> Listing[FileCase]:
-    """The cases of `layout`, refusing a pattern that matches nothing at all."""
-    listing = layout.list_cases(root, roles)
-    for pattern in () if listing.cases else layout.patterns:
-        if next(pattern.find(root), None) is None:
-            key = "labels" if pattern is layout.label else "images"
-            raise InputError(
-                f"data.{key}: nothing under {root} matches {pattern.text!r}. That folder holds "
-                f"{some(path.name for path in children(root)) or 'nothing'}. Check data.root and "
-                "the pattern; `raunet init FOLDER` works out the patterns of most folders."
-            )
-    return listing
+def _are_known(fields: Fields, known: Mapping[str, set[str]]) -> bool:
+    return all(value in known[field] for field, value in fields.items() if field in known)
+
+
+def _divisions(label: Pattern, levels: Levels) -> Iterator[Fields]:
+    """The fields for each run of words that could be the structure, the longest run first."""
+    depth = next(i for i, own in enumerate(label.levels[::-1], 1) if f"{{{STRUCTURE}}}" in own)
+    if depth > len(levels):
+        return
+    above, text, below = levels[:-depth], levels[-depth], levels[len(levels) - depth + 1 :]
+    gaps = [-1, *(i for i, letter in enumerate(text) if letter in _SEPARATORS), len(text)]
+    spans = [(start + 1, end) for start in gaps for end in gaps if start + 1 < end]
+    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
+        fields = label.match((*above, text[:start] + _MARK + text[end:], *below))
+        if fields and fields.get(STRUCTURE) == _MARK:
+            yield fields | {STRUCTURE: text[start:end]}

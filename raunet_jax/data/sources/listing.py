@@ -90,6 +90,7 @@ class Listing[C: StoredCase]:
       groups: whether the source gives its cases groups, and whether those are known to be
         patients, which are never joined. If `None`, each case's group is its name.
       unclear: for each column or field whose role is not known, its value for each case.
+      notes: a sentence for each kind of file that was passed over, with their count.
     """
 
     cases: Sequence[C]
@@ -100,6 +101,7 @@ class Listing[C: StoredCase]:
     groups: Literal["given", "patients"] | None = None
     unclear: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     ids: Ids | None = None
+    notes: Sequence[str] = ()
 
 
 def with_splits_in_names[C: StoredCase](listing: Listing[C]) -> Listing[C]:

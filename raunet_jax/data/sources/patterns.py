@@ -11,6 +11,7 @@ from raunet_jax.config.data_settings import FIELD
 from raunet_jax.core.text import normal
 from raunet_jax.data.label_formats import holds_labels
 from raunet_jax.data.sources.folders import bare_stem, children, known_suffix
+from raunet_jax.io.paths import VIDEOS
 
 Fields = dict[str, str]
 
@@ -85,8 +86,13 @@ class Pattern:
                 spans.append(level[level.index("{") : level.rindex("}") + 1].replace("*", ""))
         return FIELD.sub(lambda field: fields[field[1]], "/".join(spans))
 
-    def find(self, root: epath.Path) -> Iterator[epath.Path]:
-        """The images and labels under `root` that match. Only folders that fit are listed."""
+    def find(self, root: epath.Path, *, videos: bool = False) -> Iterator[epath.Path]:
+        """The images and labels under `root` that match. Only folders that fit are listed.
+
+        Args:
+          videos: whether those count too, even if the pattern has no video's suffix.
+        """
+        kinds = ("video",) if videos or self.suffix in VIDEOS else ("frame", "volume")
         folders = [root]
         for level in self.levels[:-1]:
             regex = _compile([level], self.fields)
@@ -95,5 +101,5 @@ class Pattern:
         for folder in folders:
             for path in children(folder):
                 fits = self.match(levels_of(path)) is not None and self.allows_suffix(path)
-                if fits and (io.kind(path) in ("frame", "volume") or holds_labels(path)):
+                if fits and (io.kind(path) in kinds or ("frame" in kinds and holds_labels(path))):
                     yield path

@@ -9,8 +9,9 @@ from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.discovery.describe_folder import describe_folder
-from raunet_jax.data.discovery.guess_layout import guess_layout
+from raunet_jax.data.discovery.guess_layout import guess_layouts
 from raunet_jax.data.sources.folders import walk
+from raunet_jax.data.sources.patterns import levels_of
 
 
 def describe(root):
@@ -57,7 +58,8 @@ def test_layouts_are_worked_out(touch, images, labels, others):
             texts = (*images, labels, *others)
             root = touch(*(t.format(split=split, group=group, name=name) for t in texts))
     root = epath.Path(root)
-    layout = guess_layout(root, list(walk(root)))
+    files = {path: levels_of(path)[len(root.parts) :] for path in walk(root)}
+    layout = next(guess_layouts(files, set(files)))
     assert [p.text for p in layout.patterns] == [t.removesuffix("/.") for t in (*images, labels)]
 
 

@@ -1,0 +1,75 @@
+"""The patterns that a cluster of files may have, and the fields that only labels have."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from raunet_jax.config.data_settings import FRAME, STRUCTURE
+from raunet_jax.data.discovery.clusters import Cluster
+from raunet_jax.data.discovery.name_templates import (
+    folder_templates,
+    name_templates,
+    telling_affixes,
+    with_fields,
+)
+from raunet_jax.data.sources.folders import known_suffix
+
+_STAND_INS = {STRUCTURE: "Xstructurex", FRAME: "Xframex"}
+"""Until the patterns are made, these words stand where a field will be, as fixed text would."""
+_IN_A_NAME = [  # What comes before a structure's name, that name, and what follows.
+    re.compile(r"(.*\d[-_. ]+)([^\W\d_].*)()"),  # case01_left_kidney
+    re.compile(r"()(\D*[^\W\d_])([-_. ]+[^\W\d_]*\d.*)"),  # left_kidney_case01
+    re.compile(r"([^-_. ]+[-_. ]+)([^\W\d_].*)()"),  # smith_left_kidney
+]
+_LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
+
+
+def patterns_of(cluster: Cluster) -> list[str]:
+    """Four patterns that fit all of `cluster`, with ever more fixed text."""
+    folders = folder_templates([levels[:-1] for levels in cluster.values()])
+    suffixes = {known_suffix(path) for path in cluster}
+    ending = suffixes.pop() if len(suffixes) == 1 else ".*"
+    stems = [with_fields(levels, folders) for levels in cluster.values()]
+    texts = ["/".join([*folders, name]) + ending for name in name_templates(stems)]
+    for field, word in _STAND_INS.items():
+        texts = [text.replace(word, f"{{{field}}}") for text in texts]
+    return texts
+
+
+def structure_places(depth: int) -> Iterator[Callable[[Cluster], Cluster]]:
+    """For each place in a path where a structure may be named: what puts `{structure}` there.
+
+    It gives an empty cluster unless each file has such a place, and some case has several files.
+    """
+    for level in reversed(range(depth)):
+        yield lambda cluster, level=level: _with_structures(cluster, level, None)
+    for regex in _IN_A_NAME:
+        yield lambda cluster, regex=regex: _with_structures(cluster, depth - 1, regex)
+
+
+def with_frames(cluster: Cluster) -> Cluster:
+    """`cluster` with `{frame}` for the last number of each name."""
+    return {
+        path: (*levels[:-1], _LAST_NUMBER.sub(_STAND_INS[FRAME], levels[-1]))
+        for path, levels in cluster.items()
+    }
+
+
+def _with_structures(cluster: Cluster, level: int, regex: re.Pattern[str] | None) -> Cluster:
+    parts = {}
+    for text in {levels[level] for levels in cluster.values()}:
+        if regex is None:
+            parts[text] = ("", text, "")
+        elif found := regex.fullmatch(text):
+            parts[text] = (found[1], found[2], found[3])
+        else:
+            return {}
+    names = sorted({name for _, name, _ in parts.values()})
+    if len(names) < 2 or not all(re.search(r"[^\W\d_]", name) for name in names):
+        return {}
+    middle = _STAND_INS[STRUCTURE].join(telling_affixes(names))
+    texts = {text: before + middle + after for text, (before, _, after) in parts.items()}
+    result = {
+        path: (*levels[:level], texts[levels[level]], *levels[level + 1 :])
+        for path, levels in cluster.items()
+    }
+    return result if len(set(result.values())) < len(result) else {}

@@ -1,0 +1,63 @@
+"""A mask for each structure, as TotalSegmentator, 3D-IRCADb and EndoVis 2017 have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raunet_jax import io
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry
+from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.io.label_mapping import class_of_segment
+from raunet_jax.io.label_values import SMEARED
+from raunet_jax.io.segments import merge_segments
+
+
+@dataclass(frozen=True)
+class StructureMasks(LabelSource):
+    """The masks of one case. A structure that has none is absent.
+
+    Attributes:
+      path: that of the first mask.
+      masks: each with the name of its structure.
+    """
+
+    masks: tuple[tuple[str, LabelSource], ...]
+
+    def values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
+        grid = self.masks[0][1].values().geometry
+        return self._merged(self.masks, ClassTable((), (), segment_order=(*segment_order,)), grid)
+
+    def read(self, classes: ClassTable, like: Geometry) -> np.ndarray:
+        # A structure that counts as background is not read, so it cuts no hole in another.
+        masks = [
+            (name, mask)
+            for name, mask in self.masks
+            if not classes.background or class_of_segment(name, classes) != 0
+        ]
+        return io.to_classes(self._merged(masks, classes, like), classes)
+
+    def stamp(self) -> str:
+        return "\n".join(f"{name} {mask.stamp()}" for name, mask in self.masks)
+
+    def _merged(
+        self, masks: Sequence[tuple[str, LabelSource]], classes: ClassTable, like: Geometry
+    ) -> io.LabelValues:
+        covered = (_covered(mask, classes, like) for _, mask in masks)
+        names, where = [name for name, _ in masks], f"{self.path} and the masks beside it"
+        return merge_segments(names, covered, like, where, classes.segment_order)
+
+
+def _covered(mask: LabelSource, classes: ClassTable, like: Geometry) -> np.ndarray:
+    """Where on `like` a structure is. Its mask may have several values, such as a tool's parts."""
+    values = mask.values().thresholded(classes.mask_threshold)
+    if values.is_smeared():
+        raise InputError(f"{values.name}: {SMEARED}.")
+    inside = values.foreground()
+    if inside.all() and len(values.code_counts()) > 1:
+        raise InputError(f"{values.name}: has no background. Save it with 0, or black, for that.")
+    binary = io.LabelValues(values.name, inside.view(np.uint8), values.geometry)
+    table = replace(classes, names=("", ""), values=((0,), (1,)), ignore=(), mask_threshold=None)
+    return io.classes_on_grid(binary, table, like) == 1
