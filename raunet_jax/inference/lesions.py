@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from nibabel.affines import apply_affine
+from nibabel.affines import apply_affine, voxel_sizes
 from scipy import ndimage
 
 from raunet_jax.config.predict_settings import Role
@@ -75,7 +75,8 @@ def measure_lesions(
     surfaces = [exposed_faces(piece.mask, affine, piece.start).centres for piece in pieces]
     is_kidney = {number: roles.get(number) == "kidney" for number in range(256)}
     kidneys = exposed_faces(remap(labels, is_kidney, bool), affine)
-    outlines = KidneyOutlines(kidneys, np.vstack(surfaces)) if len(kidneys.centres) else None
+    voxel = float(voxel_sizes(affine).max())
+    outlines = KidneyOutlines(kidneys, np.vstack(surfaces), voxel) if len(kidneys.centres) else None
     for lesion, piece, surface in zip(lesions, pieces, surfaces, strict=False):
         voxels = piece.voxels()
         lesion.diameter = longest_diameter(voxels, affine)

@@ -16,10 +16,10 @@ from scipy.spatial import KDTree
 
 from raunet_jax.metrics.voxel_faces import Faces, point_tree
 
-_PATCHES = 1200
+_PATCHES = 1000
 """About how many patches the surface of all kidneys is averaged into."""
 _FEWEST_PATCHES = 12
-_LIP = 3.0
+_LIP = 2.0
 """Millimetres. So near a lesion, the kidney is lifted or thinned and tells nothing of its shape."""
 _BALL, _BALL_SLACK = 15.0, 0.7
 """A ball of this radius in millimetres rolls over the capsule, but not into the sinus."""
@@ -35,21 +35,22 @@ class KidneyOutlines:
     Args:
       kidneys: the surface of all kidney classes together.
       lesions: `[n, 3]` points that cover the surfaces of all lesions.
+      voxel: the length of a voxel's longest side.
     """
 
-    def __init__(self, kidneys: Faces, lesions: np.ndarray) -> None:
-        areas = np.linalg.norm(kidneys.normals, axis=1)
-        self._width = math.sqrt(max(areas.sum() / _PATCHES, areas.max()))
+    def __init__(self, kidneys: Faces, lesions: np.ndarray, voxel: float) -> None:
+        area = np.linalg.norm(kidneys.normals, axis=1).sum()
+        # A patch spans more than a slice, or thick slices would pass for terraces.
+        self._width = max(math.sqrt(area / _PATCHES), 1.5 * voxel)
         near_lesion = point_tree(lesions).query(kidneys.centres, distance_upper_bound=_LIP)[0]
         free = np.isinf(near_lesion) & ~kidneys.at_edge
         points, normals = _patches(kidneys.centres[free], kidneys.normals[free], self._width)
 
-        obstacles = point_tree(np.vstack([kidneys.centres, lesions]))
-        room = obstacles.query(points + _BALL * normals, distance_upper_bound=_BALL * _BALL_SLACK)
+        self._whole = whole = point_tree(kidneys.centres)
+        room = whole.query(points + _BALL * normals, distance_upper_bound=_BALL * _BALL_SLACK)
         on_capsule = np.isinf(room[0])
         self._points, self._normals = points[on_capsule], normals[on_capsule]
         self._pieces = _pieces(self._points, 2 * self._width)
-        self._whole = point_tree(kidneys.centres)
         self._fitted: dict[tuple[int, ...], RBFInterpolator] = {}
 
     def share_outside(self, voxels: np.ndarray, surface: np.ndarray) -> float:
@@ -61,14 +62,16 @@ class KidneyOutlines:
         """
         if np.isinf(self._whole.query(surface, distance_upper_bound=_REACH)[0]).all():
             return 1.0
-        sizes = np.bincount(self._pieces)
-        usable = sizes[self._pieces] >= _FEWEST_PATCHES
+        usable = np.bincount(self._pieces)[self._pieces] >= _FEWEST_PATCHES
         if not usable.any():
             return math.nan
         # A large lesion can cut its kidney in two, so each piece that is about as near counts.
         gaps = point_tree(surface).query(self._points[usable])[0]
         near = gaps <= gaps.min() + self._width
-        outline = self._outline(tuple(np.unique(self._pieces[usable][near])))
+        try:
+            outline = self._outline(tuple(np.unique(self._pieces[usable][near])))
+        except np.linalg.LinAlgError:  # All that is left is flat.
+            return math.nan
         if len(voxels) > _MOST_POINTS:
             voxels = np.random.default_rng(0).choice(voxels, _MOST_POINTS, replace=False)
         return float(np.mean(outline(voxels / self._width) > 0))
@@ -82,7 +85,7 @@ class KidneyOutlines:
                 np.vstack([points - step, points + step]),
                 np.repeat([-1.0, 1.0], len(points)),
                 smoothing=_SMOOTHING,
-                kernel="cubic",
+                kernel="thin_plate_spline",
                 degree=2,
             )
         return self._fitted[pieces]

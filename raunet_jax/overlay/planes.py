@@ -11,6 +11,7 @@ from scipy import ndimage
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.overlay.colours import blend, heat
+from raunet_jax.overlay.grey_levels import grey_window, to_grey
 from raunet_jax.overlay.slices import richest_slices, worst_slices
 
 
@@ -132,11 +133,5 @@ def _to_rgb(cuts: list[_Cut], classes: ClassTable) -> list[np.ndarray]:
         for image, cut in zip(images, cuts, strict=True)
         for plane in cut.labels
     ]
-    low, high = 0.0, 1.0
-    for samples in (near, [image.ravel() for image in images]):
-        values = np.concatenate([np.empty(0), *samples])
-        values = values[np.isfinite(values)]
-        if values.size and (window := np.percentile(values, (2, 99.5)))[0] < window[1]:
-            low, high = window[0] - 0.1 * np.ptp(window), window[1]
-            break
-    return [np.interp(np.nan_to_num(i), (low, high), (0, 255)).astype(np.uint8) for i in images]
+    window = grey_window(near, [image.ravel() for image in images])
+    return [to_grey(image, window) for image in images]
