@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import os
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import flax.linen as nn
 import jax
@@ -16,13 +16,15 @@ from numpy.typing import ArrayLike
 from raunet_jax import io
 from raunet_jax.config.data_settings import PathPatterns
 from raunet_jax.core.classes import ClassTable
-from raunet_jax.core.errors import InputError
+from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS
-from raunet_jax.data.discovery.find_inputs import find_inputs
+from raunet_jax.data.discovery.find_inputs import Input, find_inputs
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.inference.job import Job
 from raunet_jax.inference.outputs import OPTIONAL_OUTPUTS, flag, writers_of
+from raunet_jax.inference.outputs.dicom_objects import not_dicom
 from raunet_jax.inference.outputs.output_folder import OutputFolder
+from raunet_jax.inference.outputs.structure_masks import volume_endings
 from raunet_jax.inference.outputs.writer import OutputWriter
 from raunet_jax.inference.predict_files import predict_files, read_scan
 from raunet_jax.inference.predict_stream import predict_stream
@@ -30,7 +32,7 @@ from raunet_jax.inference.segment_video import SegmentedFrame, segment_video
 from raunet_jax.inference.segmenter import Segmentation, Segmenter
 from raunet_jax.inference.video_options import VideoOptions
 from raunet_jax.inference.windowed_network import WindowedNetwork
-from raunet_jax.io.paths import resolved, user_path
+from raunet_jax.io.paths import is_dicom, resolved, user_path
 from raunet_jax.io.video_address import StreamAddress
 from raunet_jax.io.video_range import ALL_FRAMES, FrameRange, Time
 from raunet_jax.ops.compiler import cache_compilations
@@ -52,6 +54,7 @@ class Model:
     _colours: Mapping[str, str]
     _digest: Callable[[], str]
     _settings: str = ""
+    _roles: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def classes(self) -> ClassTable:
@@ -118,7 +121,7 @@ class Model:
             unless it is a recording on a web server.
           name: what a stream's outputs are called.
           outputs: what to write beside each mask, by the name of `predict`'s option, as in
-            `probabilities=True` or `planning=True`.
+            `planning=True` or `dicom_seg=True`.
 
         Raises:
           InputError: listing the inputs that failed, after all others are written.
@@ -130,7 +133,7 @@ class Model:
             frames, overlay, VideoOptions.min_area if min_area is None else min_area
         )
         identity = self._digest() + self._settings
-        job = Job(self.segmenter, folder, writers, self._colours, video, identity)
+        job = Job(self.segmenter, folder, writers, self._colours, video, identity, self._roles)
         if address := self._stream_at(source, live, name):
             _segment_stream(job, address, address.name if name is None else name, live)
             return 1
@@ -142,10 +145,15 @@ class Model:
             console.print(line)
         if frames != ALL_FRAMES and all(each.kind != "video" for each in inputs):
             raise InputError(f"--start, --end and --every are for videos, and {source} has none.")
-        folder.admit(inputs)
+        refused = _without_dicom(inputs, outputs)
+        admitted = [each for each in inputs if each not in refused]
+        if not admitted:
+            raise_problems(list(refused.values()))
+        structures = volume_endings(self.classes) if outputs.get("per_structure") else []
+        folder.admit(admitted, structures)
         gather(None)  # No host writes until all have listed the inputs.
         write = functools.partial(predict_files, job)
-        if problems := [problem for problem in map_across_hosts(write, inputs) if problem]:
+        if problems := [*refused.values(), *filter(None, map_across_hosts(write, admitted))]:
             done = f"Segmented {len(inputs) - len(problems)} of {len(inputs)} inputs into {output}"
             raise InputError("\n- ".join([f"{done}. These failed:", *problems]))
         return len(inputs)
@@ -202,6 +210,14 @@ class Model:
         return writers_of(chosen)
 
 
+def _without_dicom(inputs: Sequence[Input], outputs: Mapping[str, bool]) -> dict[Input, str]:
+    """The inputs that are not DICOM though an output needs that, and what to tell of each."""
+    needing = [name for name in outputs if outputs[name] and OPTIONAL_OUTPUTS[name].needs_dicom]
+    options = " and ".join(map(flag, needing))
+    others = [each for each in inputs if needing and not is_dicom(each.paths[0])]
+    return {each: not_dicom(each.paths[0], options) for each in others}
+
+
 def _segment_stream(job: Job, address: StreamAddress, name: str, live: bool | None) -> None:
     if host_count() > 1:
         raise InputError("A stream cannot be shared among hosts. Predict it on one.")
@@ -243,7 +259,8 @@ def open_model(
     whole, networks = for_ensemble(specs), itertools.chain(*loaded)
     settings = "".join(spec.model_dump_json() for spec in specs)
     predictor = whole.predictor(*networks)
-    return Model(predictor, whole.patterns, whole.predict.colours, digest, settings)
+    predict = whole.predict
+    return Model(predictor, whole.patterns, predict.colours, digest, settings, predict.roles)
 
 
 def _adjusted(stored: ModelSpec, overrides: Sequence[str]) -> ModelSpec:

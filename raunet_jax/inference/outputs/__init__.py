@@ -16,10 +16,13 @@ class Option:
     """An option's help, and the writers that it turns on, as `file:Class`.
 
     They are named and not imported, so that `--help` answers at once.
+
+    Args:
+      needs_dicom: the scan has to be DICOM, which is checked before it is segmented.
     """
 
-    def __init__(self, description: str, *locations: str) -> None:
-        self.description, self.locations = description, locations
+    def __init__(self, description: str, *locations: str, needs_dicom: bool = False) -> None:
+        self.description, self.locations, self.needs_dicom = description, locations, needs_dicom
 
 
 OPTIONAL_OUTPUTS = {
@@ -29,6 +32,19 @@ OPTIONAL_OUTPUTS = {
         "slicer_segmentation:SlicerWriter",
         "volume_table:VolumeTableWriter",
         "meshes:MeshWriter",
+    ),
+    "per_structure": Option(
+        "also write a binary mask of each structure", "structure_masks:StructureMaskWriter"
+    ),
+    "dicom_seg": Option(
+        "for DICOM scans, also write a DICOM Segmentation, for a PACS or a viewer",
+        "dicom_objects:SegWriter",
+        needs_dicom=True,
+    ),
+    "rtstruct": Option(
+        "for DICOM scans, also write an RT Structure Set, for a planning system",
+        "dicom_objects:RtstructWriter",
+        needs_dicom=True,
     ),
 }
 

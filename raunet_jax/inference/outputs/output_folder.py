@@ -68,17 +68,24 @@ class OutputFolder:
         """Whether `path` is an untouched output of `predict`, here or in any other folder."""
         return self._search.wrote(path) or self._ledger.wrote(path)
 
-    def admit(self, inputs: Sequence[Input]) -> None:
-        """Raises `InputError` for what can be refused before any input is read."""
+    def admit(self, inputs: Sequence[Input], structures: Collection[str] = ()) -> None:
+        """Raises `InputError` for what can be refused before any input is read.
+
+        Args:
+          structures: the endings of the masks that each volume gets in a folder of its own name.
+        """
         self._sources = {_real(path) for each in inputs for path in each.paths}
-        videos = {each.name: each for each in inputs if each.kind == "video"}
+        by_name = {each.name: each for each in inputs}
         for each in inputs:
             base, ending = self.path / each.name, MAIN_ENDINGS[each.kind]
             self._check_no_input(main := with_ending(base, ending))
             folder, _, name = (each.name + ending).rpartition("/")
-            if folder in videos and FRAME_ENDING.fullmatch(f"/{name}"):
+            owner = by_name.get(folder)
+            is_frame = owner and owner.kind == "video" and FRAME_ENDING.fullmatch(f"/{name}")
+            if owner and (is_frame or f"/{name}" in structures):
+                part = "frame" if is_frame else "structure"
                 raise InputError(
-                    f"{each.paths[0]} and a frame of {videos[folder].paths[0]} would share the "
+                    f"{each.paths[0]} and a {part} of {owner.paths[0]} would share the "
                     f"output {main}. Rename one, or predict them into separate folders."
                 )
             if self.overwrite or not main.exists():
@@ -194,6 +201,9 @@ class OutputFolder:
             [move for ending, move in coming.items() if ending != main],
             [coming[main]],
         )
+        if not is_remote(base) and any(ending.startswith("/") for ending in old):
+            with contextlib.suppress(OSError):  # It goes only if nothing is left in it.
+                os.rmdir(base)
         if earlier.others:
             console.print(f"Files of {base} that predict cannot make again are now in {aside}.")
 

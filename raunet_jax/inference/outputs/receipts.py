@@ -11,7 +11,7 @@ from typing import Self
 from etils import epath
 
 from raunet_jax.inference.outputs.mask import MASK_ENDINGS
-from raunet_jax.inference.outputs.video_summary import AREAS_ENDING, FRAME_ENDING
+from raunet_jax.inference.outputs.video_summary import AREAS_ENDING
 from raunet_jax.inference.outputs.writer import file_digest
 
 MAIN_ENDINGS = MASK_ENDINGS | {"video": AREAS_ENDING}
@@ -72,8 +72,8 @@ class ReceiptSearch:
     def wrote(self, path: epath.Path) -> bool:
         """Whether `path` is an untouched output."""
         splits = [(path.parent, path.name[: dot.start()]) for dot in re.finditer(r"\.", path.name)]
-        if FRAME_ENDING.fullmatch(f"/{path.name}"):
-            splits.append((path.parent.parent, path.parent.name))
+        # A video's frames and a volume's structures are in a folder that has the input's name.
+        splits.append((path.parent.parent, path.parent.name))
         for folder, name in splits:
             receipts = self._names(folder) & {
                 _receipt_name(name + e) for e in MAIN_ENDINGS.values()
