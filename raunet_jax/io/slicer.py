@@ -13,6 +13,9 @@ from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.io.label_values import LabelValues
 from raunet_jax.ops.run_lengths import remap, tally
 
+Overlaps = Counter[tuple[str, ...]]
+"""The voxels that each two segments share."""
+
 
 def is_segmentation(fields: Mapping[str, str]) -> bool:
     """Whether a NRRD header is one of Slicer's segmentations, whatever the file is called."""
@@ -34,7 +37,7 @@ def segment_values(
         layers[layer][int(fields.get(f"Segment{n}_LabelValue", 1))] = code_of[title]
 
     codes = np.zeros_like(scan.array[..., 0], np.min_scalar_type(len(names)))
-    overlaps: Counter[tuple[str, ...]] = Counter()
+    overlaps = Overlaps()
     for index, table in enumerate(layers):
         try:
             upper = remap(scan.array[..., index], table, codes.dtype)
@@ -42,13 +45,20 @@ def segment_values(
             raise InputError(
                 f"{name}: no segment has the value {error} of layer {index}. Export it again."
             ) from None
-        if (shared := (codes != 0) & (upper != 0) & (codes != upper)).any():
-            pairs = codes[shared].astype(np.int64) << 32 | upper[shared]
-            for pair, count in tally(pairs)[0].items():
-                overlaps[names[pair >> 32], names[pair & 0xFFFFFFFF]] += count
-        np.maximum(codes, upper, out=codes)
-    _check_ordered(name, overlaps, order)
+        paint(codes, upper, names, overlaps)
+    check_ordered(name, overlaps, order)
     return LabelValues(name, codes, scan.geometry, segments=names)
+
+
+def paint(
+    codes: np.ndarray, layer: np.ndarray, names: Mapping[int, str], overlaps: Overlaps
+) -> None:
+    """Adds a layer to `codes`, where the higher code wins, and counts the `overlaps`."""
+    if (shared := (codes != 0) & (layer != 0) & (codes != layer)).any():
+        pairs = codes[shared].astype(np.int64) << 32 | layer[shared]
+        for pair, count in tally(pairs)[0].items():
+            overlaps[names[pair >> 32], names[pair & 0xFFFFFFFF]] += count
+    np.maximum(codes, layer, out=codes)
 
 
 def uncrop(values: LabelValues, like: Geometry) -> LabelValues:
@@ -74,9 +84,8 @@ def uncrop(values: LabelValues, like: Geometry) -> LabelValues:
     return dataclasses.replace(values, codes=codes, geometry=whole)
 
 
-def _check_ordered(
-    name: str, overlaps: Mapping[tuple[str, ...], int], order: Sequence[str]
-) -> None:
+def check_ordered(name: str, overlaps: Mapping[tuple[str, ...], int], order: Sequence[str]) -> None:
+    """Refuses segments that overlap, unless `order` lists both."""
     unordered = {pair: count for pair, count in overlaps.items() if not set(pair) <= set(order)}
     if unordered:
         found = "; ".join(f"{a!r} and {b!r} in {n:,} voxels" for (a, b), n in unordered.items())

@@ -16,6 +16,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD, marks
 from raunet_jax.data.names.parts import words_of
 from raunet_jax.data.sources.patterns import levels_of
+from raunet_jax.io.paths import is_dicom
 
 _MASK_WORD = re.compile(f"{LABEL_WORD.pattern}|instances?")
 _MOST_VALUES = 128
@@ -54,7 +55,7 @@ def stray_masks(
             suspects["folder", own[-2:-1]].append(path)
         elif images:
             suspects["other", own[-2:-1], re.sub(r"\d+", "0", own[-1])].append(path)
-    held = {path for alike in suspects.values() if _hold_labels(alike) for path in alike}
+    held = {path for alike in suspects.values() if hold_labels(alike) for path in alike}
     # If nothing is left, they were not masks beside images, but images of few colours.
     return masks | held if levels.keys() - masks - held else masks
 
@@ -74,13 +75,13 @@ def _place(levels: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def _hold_labels(files: Sequence[epath.Path]) -> bool:
+def hold_labels(files: Sequence[epath.Path]) -> bool:
     """Whether a few files from among `files` are all made of large patches of few values."""
     return all(map(_is_patchy, dict.fromkeys(files[i] for i in (0, len(files) // 2, -1))))
 
 
 def _is_patchy(path: epath.Path) -> bool:
-    if path.is_dir():
+    if is_dicom(path):
         return False
     try:
         codes = io.read_values(path).codes

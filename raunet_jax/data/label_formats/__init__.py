@@ -13,6 +13,7 @@ from raunet_jax.data.label_formats.mask_file import MaskFile
 
 LABEL_FORMATS = [  # As `file:Class`.
     "mask_file:MaskFile",
+    "dicom_labels:DicomLabels",
 ]
 
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from etils import epath
 
@@ -12,7 +12,10 @@ from raunet_jax import io
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats import holds_labels, label_suffixes
 from raunet_jax.data.sources.passed_over import PassedOver
-from raunet_jax.io.paths import files_of, resolved, suffix
+from raunet_jax.io.dicom.contents import entries_in, first_slice, is_unpacked
+from raunet_jax.io.paths import ZIP, dicom_mark, files_of, is_folder, resolved, suffix
+
+NO_SCANS = "that are DICOM but no scan, as localisers, screenshots and reports are"
 
 _OWN_RECORD = re.compile(r"^\.raunet_|\.raunet$")
 """The hidden files in which `predict` notes what it wrote."""
@@ -27,7 +30,7 @@ def existing(path: epath.PathLike, what: str) -> epath.Path:
 
 
 def children(folder: epath.Path, passed: PassedOver | None = None) -> list[epath.Path]:
-    """What `folder` holds, sorted and without clutter."""
+    """What `folder` holds, sorted and without clutter, or zips that are unpacked there."""
     try:
         inside = sorted(folder.iterdir(), key=lambda path: path.name)
     except OSError as error:
@@ -36,31 +39,75 @@ def children(folder: epath.Path, passed: PassedOver | None = None) -> list[epath
     if passed:
         others = (path for path in clutter if not _OWN_RECORD.search(path.name))
         passed.add("that are hidden, or an index of their folder", others)
+    zips = (path for path in inside if path.name.lower().endswith(ZIP) and path not in clutter)
+    clutter.update(copies := list(filter(is_unpacked, zips)))
+    if passed:
+        passed.add("that are zips whose files lie beside them", copies)
     return [path for path in inside if path not in clutter] if clutter else inside
 
 
 def walk(
     path: epath.Path, passed: PassedOver | None = None, above: frozenset[str] = frozenset()
 ) -> Iterator[epath.Path]:
-    """Every frame, volume, video and label file at or under `path`. A DICOM folder is one."""
-    if _is_read(path):
-        yield path
-    if not path.is_dir() or (real := os.path.realpath(path)) in above:
+    """Every frame, volume, video and label file at or under `path`.
+
+    A folder of DICOM slices is one volume. Files that are each a whole one stand for themselves.
+    """
+    if not path.is_dir():
+        yield from filter(_is_read, [path])
         return
-    unread, wholes = set(), [path] if passed and io.kind(path) else []
+    volumes = _whole_volumes(path)
+    is_series = not volumes and _is_read(path)
+    if is_series:
+        yield path
+    if (real := os.path.realpath(path)) in above:
+        return
+    unread, extras, headers = set(), [], []
     for child in children(path, passed):
-        if child.is_dir():
+        if is_folder(child):
             yield from walk(child, passed, above | {real})
+        elif dicom_mark(child) == "other":
+            if os.fspath(child) in volumes:
+                yield child
+            elif not is_series:
+                extras.append(child)
         elif _is_read(child):
-            wholes += [child] if suffix(child).endswith((".mhd", ".nhdr")) else []
+            headers += [child] if suffix(child).endswith((".mhd", ".nhdr")) else []
             yield child
         else:
             unread.add(child)
-    if passed and unread:
-        for whole in wholes:
+    if passed:
+        for header in headers if unread else ():
             with contextlib.suppress(InputError, OSError):  # It is reported when it is read.
-                unread -= set(files_of(whole))
+                unread -= set(files_of(header))
         passed.add("of no format that is read", unread)
+        passed.add(NO_SCANS, extras)
+
+
+def _whole_volumes(folder: epath.Path) -> set[str]:
+    """The DICOM files in `folder`, if it has several scans and each is one file."""
+    with contextlib.suppress(InputError):  # It is reported when it is read.
+        if (first := first_slice(folder)) and (first.is_volume or first.role == "damaged"):
+            from raunet_jax.io.dicom.catalogue import series_of
+
+            entries = entries_in(folder)
+            damaged = {entry.path for entry in entries if entry.role == "damaged"}
+            scans = series_of(entry for entry in entries if entry.role == "slice")
+            if scans and all(len(scan.files) == 1 and scan.first.is_volume for scan in scans):
+                files = damaged | {scan.first.path for scan in scans}
+                return files if len(files) > 1 else set()
+    return set()
+
+
+def has_dicom_labels(files: Iterable[epath.Path]) -> bool:
+    """Whether there is a SEG or an RTSTRUCT among what `walk` gave, or in a zip among that."""
+    for path in files:
+        with contextlib.suppress(InputError):  # A damaged zip is reported when it is read.
+            if dicom_mark(path) in ("SEG", "RTSTRUCT") or (
+                os.fspath(path).lower().endswith(ZIP) and any(e.is_labels for e in entries_in(path))
+            ):
+                return True
+    return False
 
 
 def _is_read(path: epath.Path) -> bool:

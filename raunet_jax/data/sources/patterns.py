@@ -11,7 +11,8 @@ from raunet_jax.config.data_settings import FIELD
 from raunet_jax.core.text import normal
 from raunet_jax.data.label_formats import holds_labels
 from raunet_jax.data.sources.folders import bare_stem, children, known_suffix
-from raunet_jax.io.paths import VIDEOS
+from raunet_jax.io.dicom.contents import has_scan
+from raunet_jax.io.paths import VIDEOS, is_folder
 
 Fields = dict[str, str]
 
@@ -101,5 +102,10 @@ class Pattern:
         for folder in folders:
             for path in children(folder):
                 fits = self.match(levels_of(path)) is not None and self.allows_suffix(path)
-                if fits and (io.kind(path) in kinds or ("frame" in kinds and holds_labels(path))):
+                if fits and (io.kind(path) in kinds or ("frame" in kinds and _is_read(path))):
                     yield path
+
+
+def _is_read(path: epath.Path) -> bool:
+    """Whether it is a label file, or a patient's folder with series somewhere below it."""
+    return holds_labels(path) or (is_folder(path) and has_scan(path, below=True))

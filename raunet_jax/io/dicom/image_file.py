@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pydicom
@@ -58,24 +59,32 @@ class ImageFile:
         return self.header.PhotometricInterpretation == "PALETTE COLOR"
 
 
-def open_image(file: Path, name: str) -> ImageFile | None:
+def open_image(file: str | IO[bytes], name: str) -> ImageFile | None:
     """The image in `file`, or `None` if it is an object of another kind, such as a report."""
-    header = pydicom.dcmread(file, defer_size="4 KB", force=True)
-    meta = header.file_meta
+    header = read_header(file)
     if not any(key in header for key in _PIXEL_DATA):
-        if (kind := _kind(header)) and "Image Storage" not in kind.name:
+        if (kind := sop_class(header)) and "Image Storage" not in kind.name:
             return None
         raise OSError("it has no pixels")
-    if "TransferSyntaxUID" not in meta:
-        is_implicit, is_little_endian = header.original_encoding
-        explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
-        meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else explicit
     image = ImageFile(name, header)
     volume_shape(name, image.shape, image.channels)
     return image
 
 
-def _kind(header: pydicom.Dataset) -> uid.UID | None:
+def read_header(file: str | IO[bytes]) -> pydicom.Dataset:
+    """A whole file. The large values of one on a disk are read when they are first used."""
+    header = pydicom.dcmread(file, defer_size="4 KB" if isinstance(file, str) else None, force=True)
+    meta = header.file_meta
+    if "TransferSyntaxUID" not in meta and any(key in header for key in _PIXEL_DATA):
+        is_implicit, is_little_endian = header.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
+        meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else explicit
+    if not isinstance(file, str):
+        header.buffer = None  # It would keep a copy of the pixels alive.
+    return header
+
+
+def sop_class(header: pydicom.Dataset) -> uid.UID | None:
     """Its SOP class, if a later field shows that the file was not cut in the middle of that."""
     if "SOPInstanceUID" in header:
         return header.get("SOPClassUID")

@@ -1,27 +1,14 @@
 """Whose a DICOM series is."""
 
-import contextlib
+import re
 
-import pydicom
-from etils import epath
-
-from raunet_jax.core.errors import InputError
-from raunet_jax.io.checks import decoding
-from raunet_jax.io.paths import is_clutter, suffix
+_NO_ID = re.compile(r"[0\W_]*|n/?a|nan|none|null|unknown|removed|anon[a-z]*\W*", re.IGNORECASE)
 
 
-def patient_id(folder: epath.Path) -> str:
-    """The `PatientID` of the first DICOM file in `folder`, or `""`. No pixels are read."""
-    for file in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if is_clutter(file) or suffix(file):
-            continue
-        # A damaged file is reported when its series is read.
-        with contextlib.suppress(InputError), decoding(str(file)), file.open("rb") as stream:
-            header = pydicom.dcmread(
-                stream,
-                stop_before_pixels=True,
-                force=file.suffix.lower() == ".dcm",
-                specific_tags=["PatientID"],
-            )
-            return str(header.get("PatientID") or "").strip()
-    return ""
+def is_id(text: str) -> bool:
+    """Whether `text` may tell one patient from another, and is not what an anonymiser leaves.
+
+    >>> is_id("anon_17"), is_id("Anonymous^^"), is_id("")
+    (True, False, False)
+    """
+    return not _NO_ID.fullmatch(text)

@@ -1,63 +1,59 @@
-"""Choosing a folder's slices, checking that they make one volume, and stacking them."""
+"""Checking that the slices of a series make one volume, and stacking them."""
 
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
+from etils import epath
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import LPS_TO_RAS, Geometry, Scan
-from raunet_jax.io.checks import decoding, not_one_scan, volume_shape
-from raunet_jax.io.dicom.image_file import ImageFile, open_image
-from raunet_jax.io.dicom.slices import Slice, no_step, slices_of, unit_normal
-from raunet_jax.io.paths import files_of
-
-_POSITION_TOLERANCE = 0.2
-"""How far a slice may lie from its place on an even grid, in steps. Scanners round positions."""
+from raunet_jax.io.checks import decoding, volume_shape
+from raunet_jax.io.dicom.choice import choose, series_at
+from raunet_jax.io.dicom.entries import opened
+from raunet_jax.io.dicom.image_file import open_image
+from raunet_jax.io.dicom.slices import Slice, slices_of, unit_normal
+from raunet_jax.io.dicom.steps import even_step, on_even_planes
 
 _DTYPES = [np.dtype(each) for each in (np.int16, np.int32, np.float32)]
 """A volume is held in the first of these that fits all its slices."""
 
 
-def read_series(folder: Path, name: str) -> Scan:
-    """Reads the one series in `folder`, ordered and spaced by the positions of its slices."""
-    slices = []
-    for file in _files_of_the_series(folder, name):
-        with decoding(file.name):
-            slices += slices_of(file)
+def read_series(
+    path: epath.PathLike, wanted: int | str | None = None, *, is_labels: bool = False
+) -> Scan:
+    """Reads a series, ordered and spaced by the positions of its slices.
+
+    Args:
+      path: a folder, a zip, a file of several slices, or a part of a folder or a zip.
+      wanted: `data.series`.
+      is_labels: whether it is a mask, whose values must not be interpolated.
+    """
+    geometry = series_geometry(path, wanted)
+    slices = geometry.dicom_slices
+    array = _stacked(slices, (*geometry.shape[:2], len(slices)))
+    return Scan(on_even_planes(array, geometry, is_labels=is_labels), geometry)
+
+
+def series_geometry(path: epath.PathLike, wanted: int | str | None = None) -> Geometry:
+    """The grid of `read_series`, from the headers alone."""
+    name, slices = str(path), []
+    series = choose(name, series_at(path), wanted)
+    if series.first.role != "damaged":  # A zip's files are read into memory, so this comes first.
+        volume_shape(name, (*series.first.size[:2], series.slices), 1)
+    for entry, source in opened(series.files):
+        with decoding(entry.path):
+            if (image := open_image(source, entry.path)) is None:
+                raise OSError("it has no pixels")
+            slices += slices_of(image)
     _check_alike(name, slices)
     normal = unit_normal(slices[0].axes)
     slices.sort(key=lambda each: each.position @ normal)
-    first = slices[0]
-    shape = volume_shape(name, (*first.file.shape[:2], len(slices)), first.file.channels)
+    first, (step, planes) = slices[0], even_step(name, slices)
+    shape = volume_shape(name, (*first.file.shape[:2], planes), first.file.channels)
     affine = np.eye(4)
-    affine[:3] = np.column_stack([first.axes, _step(name, slices, normal), first.position])
-    geometry = Geometry(shape, LPS_TO_RAS @ affine, dicom_slices=tuple(slices))
-    return Scan(_stacked(slices, shape), geometry)
-
-
-def _files_of_the_series(folder: Path, name: str) -> list[ImageFile]:
-    """Passes over indexes, reports and contours, and over localisers and doses beside a series."""
-    images = []
-    for file in files_of(folder):
-        with decoding(f"{name}/{file.name}"):
-            if image := open_image(Path(file), f"{name}/{file.name}"):
-                images.append(image)
-    if not images:
-        raise InputError(f"{name}: is a folder, but holds no DICOM images directly.")
-    images = [image for image in images if not _accompanies_a_series(image)] or images
-    series = Counter(image.header.get("SeriesInstanceUID") for image in images)
-    if len(series) > 1:
-        raise InputError(
-            f"{name}: mixes {len(series)} DICOM series, of "
-            f"{', '.join(map(str, sorted(series.values())))} files. "
-            "Put each series in a folder of its own."
-        )
-    return images
-
-
-def _accompanies_a_series(image: ImageFile) -> bool:
-    return "LOCALIZER" in image.image_type or image.header.get("Modality") in ("SEG", "RTDOSE")
+    affine[:3] = np.column_stack([first.axes, step, first.position])
+    return Geometry(shape, LPS_TO_RAS @ affine, dicom_slices=tuple(slices))
 
 
 def _check_alike(name: str, slices: list[Slice]) -> None:
@@ -83,30 +79,7 @@ def _check_alike(name: str, slices: list[Slice]) -> None:
             )
 
 
-def _step(name: str, slices: list[Slice], normal: np.ndarray) -> np.ndarray:
-    """The vector from one of the sorted `slices` to the next. A tilted gantry shears it."""
-    if len(slices) == 1:
-        if slices[0].thickness is None:
-            raise no_step(name)
-        return normal * abs(slices[0].thickness)
-    positions = np.array([each.position for each in slices])
-    gaps = np.diff(positions @ normal)
-    if repeats := np.count_nonzero(gaps < 1e-3):
-        evidence = f"{repeats} slices repeat the position of another; dcm2niix can part them"
-        raise not_one_scan(name, evidence)
-    step = (positions[-1] - positions[0]) / len(gaps)
-    even = positions[0] + np.outer(np.arange(len(positions)), step)
-    if np.linalg.norm(positions - even, axis=1).max() > _POSITION_TOLERANCE * gaps.mean():
-        raise InputError(
-            f"{name}: slices are missing or unevenly spaced: steps run from {gaps.min():.4g} to "
-            f"{gaps.max():.4g} mm, the widest after slice {gaps.argmax() + 1} of {len(positions)}. "
-            "Export the whole series again. If it was scanned with several steps, convert it with "
-            "dcm2niix, which resamples it."
-        )
-    return step
-
-
-def _stacked(slices: list[Slice], shape: tuple[int, ...]) -> np.ndarray:
+def _stacked(slices: Sequence[Slice], shape: tuple[int, ...]) -> np.ndarray:
     """Decodes one file at a time, so that memory holds little more than the volume."""
     by_file = defaultdict(list)
     for index, each in enumerate(slices):

@@ -1,0 +1,159 @@
+"""DICOM SEG and RTSTRUCT files, read by the names of their segments."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from etils import epath
+
+from raunet_jax import io
+from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.geometry import Geometry
+from raunet_jax.core.text import some
+from raunet_jax.data.label_formats.label_source import LabelSource
+from raunet_jax.io import paths
+from raunet_jax.io.dicom import marks
+from raunet_jax.io.dicom.contents import entries_in, has_scan
+from raunet_jax.io.label_mapping import class_of_segment
+from raunet_jax.io.slicer import Overlaps, check_ordered, paint
+
+if TYPE_CHECKING:
+    from raunet_jax.io.dicom.label_object import LabelObject
+    from raunet_jax.io.dicom.sheets import Sheets
+
+type _Content = list[tuple["LabelObject", "Sheets"]]
+
+
+@dataclass(frozen=True)
+class DicomLabels(LabelSource):
+    """A SEG or an RTSTRUCT, or a zip that holds nothing else.
+
+    Attributes:
+      chosen: the objects to read together. Unset: those at `path`.
+      series: the series that they label, if it is known.
+    """
+
+    suffixes = (*marks.SUFFIXES, paths.ZIP)
+
+    chosen: tuple["LabelObject", ...] = ()
+    series: epath.Path | None = None
+
+    @classmethod
+    def accepts(cls, path: epath.Path) -> bool:
+        if paths.suffix(path) != paths.ZIP:
+            return paths.dicom_mark(path) in ("SEG", "RTSTRUCT")
+        return not has_scan(path) and any(entry.is_labels for entry in entries_in(path))
+
+    def objects(self) -> Sequence["LabelObject"]:
+        """What the files say of themselves."""
+        from raunet_jax.io.dicom.label_object import label_object
+
+        return self.chosen or [label_object(e) for e in entries_in(self.path) if e.is_labels]
+
+    def sizes(self) -> Counter[str]:
+        """The area of each segment, over all its slices."""
+        return _sizes(self._content())
+
+    def values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
+        """On a grid of their own. Unless they are ordered, smaller segments lie on top."""
+        from raunet_jax.io.dicom.drawing import own_grid
+
+        content = self._content()
+        order = [*(name for name, _ in _sizes(content).most_common()), *segment_order]
+        whole = max((sheets for _, sheets in content), key=lambda own: len(own.sheets))
+        everything = type(whole)([s for _, own in content for s in own.sheets], whole.step)
+        return self._painted(content, own_grid(everything), order)[0]
+
+    def read(self, classes: ClassTable, like: Geometry) -> np.ndarray:
+        """A segment that is declared as background, such as a body's outline, hides no other."""
+        from raunet_jax.io.dicom.series import series_geometry
+
+        if like.is_frame:
+            raise InputError(f"{self.path}: labels a volume, and its image is a frame.")
+        grid = series_geometry(self.series) if self.series and not like.dicom_slices else like
+        content = self._content()
+        for each, _ in content:
+            _check_belongs(each, grid)
+        numbers = {name: class_of_segment(name, classes) for name in _sizes(content)}
+        hidden = {name for name, n in numbers.items() if n == 0 and classes.background}
+        # Those that are undeclared lie on top, so that the refusal counts all of them.
+        undeclared = [name for name, number in numbers.items() if number is None]
+        order = [*numbers, *classes.segment_order, *undeclared]
+        values, overlaps = self._painted(content, grid, order, hidden.__contains__)
+        labels = io.classes_on_grid(values, classes, like)
+        rivals = {pair: n for pair, n in overlaps.items() if len({numbers[p] for p in pair}) > 1}
+        check_ordered(values.name, rivals, classes.segment_order)
+        return labels
+
+    def stamp(self) -> str:
+        files = [each.entry.archive or each.entry.path for each in self.chosen] or [self.path]
+        inner = [each.entry.path for each in self.chosen if each.entry.archive]
+        return "\n".join([*inner, *map(io.stamp, dict.fromkeys(files))])
+
+    def _content(self) -> _Content:
+        if not (objects := self.objects()):
+            raise InputError(f"{self.path}: holds no SEG or RTSTRUCT.")
+        return [(each, each.sheets()) for each in objects]
+
+    def _painted(
+        self,
+        content: _Content,
+        grid: Geometry,
+        order: Sequence[str],
+        is_hidden: Callable[[str], bool] = lambda _: False,
+    ) -> tuple[io.LabelValues, Overlaps]:
+        """`order` goes from bottom to top, and a name counts where it stands last."""
+        from raunet_jax.io.dicom.drawing import draw
+
+        names = dict(enumerate(reversed(dict.fromkeys(reversed(order))), 1))
+        code_of = {name: code for code, name in names.items()}
+        codes = np.zeros(grid.shape, np.min_scalar_type(len(names)), order="F")
+        overlaps = Overlaps()
+        for each, whole in content:
+            shown = type(whole)([s for s in whole.sheets if not is_hidden(s.segment)], whole.step)
+            is_own, drawn = _is_of(each, grid), 0
+            for segment, (box, mask) in draw(shown, grid, is_own_series=is_own):
+                paint(codes[box], mask * codes.dtype.type(code_of[segment]), names, overlaps)
+                drawn += 1
+            if shown.sheets and not drawn:
+                raise InputError(
+                    f"{each.entry.path}: lies wholly outside its image, which has {grid}. Check "
+                    "that the two belong together."
+                )
+        name = some(each.entry.path for each, _ in content)
+        return io.LabelValues(name, codes, grid, segments=names), overlaps
+
+
+def _sizes(content: _Content) -> Counter[str]:
+    sizes = Counter[str]()
+    for _, own in content:
+        for sheet in own.sheets:
+            sizes[sheet.segment] += round(sheet.area) + 1
+    return sizes
+
+
+def _is_of(labels: "LabelObject", grid: Geometry) -> bool:
+    """Whether `labels` were drawn on the series of `grid`."""
+    headers = [each.file.header for each in grid.dicom_slices]
+    return any(
+        header.get("SeriesInstanceUID") in labels.series
+        or header.get("SOPInstanceUID") in labels.instances
+        for header in headers
+    )
+
+
+def _check_belongs(labels: "LabelObject", grid: Geometry) -> None:
+    """Labels of another series will do if both measure from the same origin in the patient."""
+    if not grid.dicom_slices or _is_of(labels, grid):
+        return
+    image = grid.dicom_slices[0].file
+    own, stated = image.header.get("FrameOfReferenceUID"), labels.frames_of_reference
+    if own and stated and own not in stated:
+        raise InputError(
+            f"{labels.entry.path}: was drawn on another scan than that of {image.name}: it refers "
+            "to another series, in another frame of reference. Check that the two belong "
+            "together; data.dicom pairs them by their headers."
+        )

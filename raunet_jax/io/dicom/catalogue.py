@@ -1,0 +1,152 @@
+"""Sorting DICOM files into series, whatever folders they lie in."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from raunet_jax.core.errors import InputError
+from raunet_jax.core.text import quoted, wildcard
+from raunet_jax.io.checks import decoding
+from raunet_jax.io.dicom.entries import Entry, opened
+from raunet_jax.io.dicom.image_file import open_image
+from raunet_jax.io.dicom.slices import slices_of
+from raunet_jax.io.dicom.steps import are_evenly_spaced
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The files of one scan, and any damaged ones that may belong to it."""
+
+    files: tuple[Entry, ...]
+
+    @property
+    def first(self) -> Entry:
+        """The file that speaks for all."""
+        return self.files[0]
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is more than localisers, screenshots or doses."""
+        return self.first.role != "extra"
+
+    @property
+    def slices(self) -> int:
+        """How many it has."""
+        return sum(file.size[2] for file in self.files)
+
+    @property
+    def owner(self) -> str:
+        """Its patient; or its study, if there is no other way to tell patients apart."""
+        return self.first.patient or self.first.study
+
+    def fits(self, wanted: int | str) -> bool:
+        """Whether `data.series` means this one."""
+        first, text = self.first, str(wanted).strip()
+        if text.isdecimal() and first.series_number.isdecimal():
+            return int(text) == int(first.series_number)
+        return text == first.series or bool(wildcard(_plain(text))(_plain(first.description)))
+
+    def __str__(self) -> str:
+        first = self.first
+        size = f"{first.modality} of {first.size[0]}x{first.size[1]}x{self.slices}".strip()
+        date = f", on {first.date}" if first.date else ""
+        number = first.series_number or "without a number"
+        return f"series {number}, {quoted(first.description)}: {size}{date}"
+
+
+def short_key(text: str) -> str:
+    """What stands for a patient or a series in a path."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
+def series_of(entries: Iterable[Entry]) -> list[Series]:
+    """The series of these files. No series has files of two patients, or of two zips."""
+    by_uid: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+    damaged = []
+    for entry in entries:
+        if entry.role in ("slice", "extra"):
+            by_uid[entry.archive, entry.series, entry.role].append(entry)
+        elif entry.role == "damaged":
+            damaged.append(entry)
+    found = [
+        _without_strays(own)
+        for files in by_uid.values()
+        for of_patient in _by_patient(files)
+        for in_place in _by_folder(of_patient)
+        for own in _by_volume(in_place)
+    ]
+    for folder, broken in grouped(damaged, _folder).items():
+        near = [own for own in found if own[0].role == "slice" and folder in map(_folder, own)]
+        if not near:
+            found.append(broken)
+        for entry in broken:
+            for own in [own for own in near if own[0].series == entry.series] or near:
+                own.append(entry)
+    return [Series(tuple(files)) for files in found]
+
+
+def _by_patient(files: list[Entry]) -> Iterable[list[Entry]]:
+    patients = grouped(files, lambda file: file.patient)
+    # Some anonymisers make up another patient for each slice.
+    is_scrambled = 2 < len(patients) == len(files) == len({file.position for file in files})
+    return [files] if is_scrambled else patients.values()
+
+
+def _by_folder(files: list[Entry]) -> Iterable[list[Entry]]:
+    """A CD may spread a series over folders. Copies of it, or scans that share a UID, overlap."""
+    folders = grouped(files, _folder)
+    numbers, positions = {f.instance_number for f in files}, {f.position for f in files}
+    is_spread = "" not in numbers and len(numbers) == len(positions) == len(files)
+    return [files] if is_spread else folders.values()
+
+
+def _by_volume(files: list[Entry]) -> list[list[Entry]]:
+    """Files of several slices each are scans of their own, unless they add up to one."""
+    if len(files) == 1 or not any(file.is_volume for file in files):
+        return [files]
+    slices, is_concatenation = [], False
+    try:
+        for entry, source in opened(files):
+            with decoding(entry.path):
+                if image := open_image(source, entry.path):
+                    slices += slices_of(image)
+                    is_concatenation |= "ConcatenationUID" in image.header
+        if is_concatenation or are_evenly_spaced(slices):
+            return [files]
+    except InputError:
+        pass  # It is reported when the file is read.
+    rest = [file for file in files if not file.is_volume]
+    return [[file] for file in files if file.is_volume] + ([rest] if rest else [])
+
+
+def _without_strays(files: Sequence[Entry]) -> list[Entry]:
+    """Less copies of a slice, and the picture on which a reformat shows where its slices lie."""
+    unique: dict[object, Entry] = {}
+    for file in files:
+        known = file.instance and file.position
+        unique.setdefault(
+            (file.instance, file.position, file.instance_number) if known else file, file
+        )
+    types = Counter(file.image_type for file in unique.values())
+    turns = Counter(file.orientation for file in unique.values())
+    if len(types) != 2 or len(turns) != 2 or len(unique) < 3:
+        return list(unique.values())
+    return [f for f in unique.values() if types[f.image_type] > 1 or turns[f.orientation] > 1]
+
+
+def grouped[T](files: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    """The files or series that have each key."""
+    groups = defaultdict(list)
+    for file in files:
+        groups[key(file)].append(file)
+    return groups
+
+
+def _folder(file: Entry) -> str:
+    return os.path.dirname(file.path)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
