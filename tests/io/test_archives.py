@@ -58,9 +58,8 @@ def test_limits(tmp_path, monkeypatch, limit):
 def test_a_file_that_is_larger_than_it_says_is_cut_off_and_refused(tmp_path):
     path = write_zip(tmp_path / "a.zip", ("a", ""), ("b", bytes(10**7)))
     patch(path, 24, "<I", 100)
-    with archives.open_zip(path) as archive, archive.open("b") as stream:
-        with pytest.raises(zipfile.BadZipFile):
-            stream.read(101)
+    with archives.open_zip(path) as archive, pytest.raises(zipfile.BadZipFile):
+        archive.open("b").read(101)
     assert_is_refused(path, "damaged")
 
 

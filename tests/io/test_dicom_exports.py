@@ -26,6 +26,7 @@ def write_clutter(folder):
     write(folder, 90, 1, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], orientation=CORONAL)
     write(folder, 91, SeriesDescription="localizer_3plane", Modality="MR")
     write_file(folder / "dose", PIXELS[0], SOPClassUID=uid.SecondaryCaptureImageStorage)
+    write(folder, 92, 1, SOPClassUID=uid.SecondaryCaptureImageStorage)
     write_file(folder / "report", SOPClassUID=uid.BasicTextSRStorage)
     write_file(folder / "DIRFILE", SOPClassUID=uid.MediaStorageDirectoryStorage)
     for name in ("DICOMDIR", "AUTORUN.INF", "viewer.exe", "VERSION", "logo.png"):
@@ -63,7 +64,7 @@ def test_a_series_among_clutter(tmp_path, pack, monkeypatch):
     path, passed = pack(tmp_path / "ct"), PassedOver()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "nowhere"))
     assert predicted(path, passed=passed) == {"ct": (7, 3)}
-    assert "8 file(s) that are DICOM but no scan" in str(passed.lines())
+    assert "9 file(s) that are DICOM but no scan" in str(passed.lines())
     slices = io.read_image(path).geometry.dicom_slices
     assert [each.file.header.InstanceNumber for each in slices] == [1, 2, 3]
 
@@ -82,10 +83,10 @@ def test_several_series_are_listed_and_chosen(tmp_path, pack):
             predicted(path, wanted)
 
 
-@pytest.mark.parametrize("shared", [{}, {"SeriesInstanceUID": "1.2.3"}], ids=["own", "same UID"])
-def test_each_patient_gets_a_mask(tmp_path, pack, shared):
-    write(tmp_path / "all", 1, PatientID="../A", **shared)
-    write(tmp_path / "all", 2, PatientID="B", heights=[6, 8, 10], SeriesNumber=3, **shared)
+@pytest.mark.parametrize("alike", [{}, {"SeriesInstanceUID": "1.2.3"}], ids=["own", "same UID"])
+def test_each_patient_gets_a_mask(tmp_path, pack, alike):
+    write(tmp_path / "all", 1, PatientID="../A", **alike)
+    write(tmp_path / "all", 2, PatientID="B", heights=[6, 8, 10], SeriesNumber=3, **alike)
     path = pack(tmp_path / "all")
     assert predicted(path) == predicted(path, 3) == {"all/A": (1, 3), "all/B": (2, 3)}
     with pytest.raises(InputError, match="2 patients"):
@@ -120,6 +121,8 @@ def test_a_series_that_is_spread_over_folders_is_one_and_its_copy_another(tmp_pa
     for n in (3, 4, 5):
         shutil.move(tmp_path / f"a/ct/0/IM1_{n}", tmp_path / "a/ct/1")
     assert predicted(tmp_path / "a") == {"ct": (1, 6)}
+    write(tmp_path / "a/ct/1", 2, SeriesNumber=3)
+    assert predicted(tmp_path / "a") == {"ct": (1, 6), "ct/1": (2, 3)}
     assert predicted(tmp_path / "b") == {"0": (1, 6), "1": (1, 6)}
     assert predicted(zipped(tmp_path / "b")) == {"b": (1, 6)}
 
@@ -149,6 +152,18 @@ def test_files_that_are_each_a_volume(tmp_path):
     inputs = find_inputs(tmp_path / "mr", None, 1) + find_inputs(tmp_path / "mr/a.dcm", None, 1)
     depths = [(each.name, io.read_image(each.paths).array.shape[2]) for each in inputs]
     assert depths == [("a", 6), ("b", 4), ("a", 6)]
+    inputs = find_inputs(zipped(tmp_path / "mr"), None, 1)
+    assert [(e.name, io.read_image(e.paths).array.shape[2]) for e in inputs] == [
+        ("mr/a", 6),
+        ("mr/b", 4),
+    ]
+
+
+def test_a_mask_with_the_header_of_its_slice_is_no_copy_of_it(tmp_path):
+    for value in (1, 2):
+        write(tmp_path, value, SeriesInstanceUID="1.2", SOPInstanceUID="1.3")
+    with pytest.raises(InputError, match="3 slices repeat"):
+        io.read_image(tmp_path)
 
 
 def test_one_slice_is_no_volume(tmp_path):

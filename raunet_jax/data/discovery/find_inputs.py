@@ -91,6 +91,8 @@ def find_inputs(
     places = {e.paths[0]: e for e in inputs.values() if len(e.paths) == 1 and e.paths[0] in dicom}
     result = [each for each in inputs.values() if each.paths[0] not in places]
     result += _by_patient(top, places, series, passed) if places else []
+    if places and not result:
+        raise InputError(f"{top} holds DICOM pictures, such as screenshots, but no scan.")
     _check_names(result)
     return sorted(result, key=lambda each: each.name)
 

@@ -1,8 +1,8 @@
 """DICOM SEG and RTSTRUCT files, read by the names of their segments."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from etils import epath
 
 from raunet_jax import io
 from raunet_jax.core.classes import ClassTable
-from raunet_jax.core.errors import InputError
+from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.core.text import some
 from raunet_jax.data.label_formats.label_source import LabelSource
@@ -49,9 +49,13 @@ class DicomLabels(LabelSource):
 
     def objects(self) -> Sequence["LabelObject"]:
         """What the files say of themselves."""
-        from raunet_jax.io.dicom.label_object import label_object
+        from raunet_jax.io.dicom.label_object import label_objects
 
-        return self.chosen or [label_object(e) for e in entries_in(self.path) if e.is_labels]
+        objects, problems = (
+            (self.chosen, []) if self.chosen else label_objects(entries_in(self.path))
+        )
+        raise_problems(problems)
+        return objects
 
     def sizes(self) -> Counter[str]:
         """The area of each segment, over all its slices."""
@@ -63,8 +67,7 @@ class DicomLabels(LabelSource):
 
         content = self._content()
         order = [*(name for name, _ in _sizes(content).most_common()), *segment_order]
-        whole = max((sheets for _, sheets in content), key=lambda own: len(own.sheets))
-        everything = type(whole)([s for _, own in content for s in own.sheets], whole.step)
+        everything = replace(content[0][1], sheets=[s for _, own in content for s in own.sheets])
         return self._painted(content, own_grid(everything), order)[0]
 
     def read(self, classes: ClassTable, like: Geometry) -> np.ndarray:
@@ -82,7 +85,7 @@ class DicomLabels(LabelSource):
         # Those that are undeclared lie on top, so that the refusal counts all of them.
         undeclared = [name for name, number in numbers.items() if number is None]
         order = [*numbers, *classes.segment_order, *undeclared]
-        values, overlaps = self._painted(content, grid, order, hidden.__contains__)
+        values, overlaps = self._painted(content, grid, order, hidden)
         labels = io.classes_on_grid(values, classes, like)
         rivals = {pair: n for pair, n in overlaps.items() if len({numbers[p] for p in pair}) > 1}
         check_ordered(values.name, rivals, classes.segment_order)
@@ -103,7 +106,7 @@ class DicomLabels(LabelSource):
         content: _Content,
         grid: Geometry,
         order: Sequence[str],
-        is_hidden: Callable[[str], bool] = lambda _: False,
+        hidden: Collection[str] = (),
     ) -> tuple[io.LabelValues, Overlaps]:
         """`order` goes from bottom to top, and a name counts where it stands last."""
         from raunet_jax.io.dicom.drawing import draw
@@ -113,7 +116,7 @@ class DicomLabels(LabelSource):
         codes = np.zeros(grid.shape, np.min_scalar_type(len(names)), order="F")
         overlaps = Overlaps()
         for each, whole in content:
-            shown = type(whole)([s for s in whole.sheets if not is_hidden(s.segment)], whole.step)
+            shown = replace(whole, sheets=[s for s in whole.sheets if s.segment not in hidden])
             is_own, drawn = _is_of(each, grid), 0
             for segment, (box, mask) in draw(shown, grid, is_own_series=is_own):
                 paint(codes[box], mask * codes.dtype.type(code_of[segment]), names, overlaps)

@@ -35,7 +35,7 @@ from raunet_jax.data.sources.listing import (
 )
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.io.dicom.catalogue import Series
-from raunet_jax.io.dicom.label_object import LabelObject, label_object
+from raunet_jax.io.dicom.label_object import LabelObject, label_objects
 from raunet_jax.io.paths import is_dicom
 from raunet_jax.runtime.threads import map_cases
 
@@ -69,12 +69,8 @@ class Export:
     def of(cls, root: epath.Path, files: Iterable[epath.Path]) -> Self:
         """From what `walk(root)` gave."""
         found = survey(root, filter(is_dicom, files))
-        objects, problems = [], list(found.unreadable.values())
-        for entry in filter(lambda each: each.is_labels, found.entries):
-            try:
-                objects.append(label_object(entry))
-            except InputError as error:
-                problems.append(str(error))
+        objects, problems = label_objects(found.entries)
+        problems += found.unreadable.values()
         holdings = {scan: each for each in found.holdings for scan in each.scans}
         return cls(root, holdings, objects, problems)
 
@@ -83,13 +79,15 @@ class Export:
         chosen, wanted = settings.dicom or DicomSettings(), settings.series
         index, problems, orphans = SeriesIndex(list(self.holdings)), list(self.problems), []
         found: dict[Series, list[LabelObject]] = defaultdict(list)
+        owners = set()
         for each in filter(lambda each: is_chosen(each, self.root, chosen), self.objects):
             try:
                 scan = index.find(each, wanted)
                 (found[scan] if scan else orphans).append(each)
             except InputError as error:
                 problems.append(str(error))
-        owners = {scan.owner for scan in found}
+                owners.add(each.entry.patient or each.entry.study)
+        owners |= {scan.owner for scan in found}
         meant = {scan.owner for scan in found if wanted is not None and scan.fits(wanted)}
         labelled = {}
         for scan, objects in found.items():

@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from etils import epath
 
@@ -59,31 +59,46 @@ def survey(top: epath.Path, places: Iterable[epath.Path]) -> Survey:
             homes |= {entry: place for entry in entries_in(place) if entry not in homes}
         except InputError as error:
             unreadable[place] = str(error)
-    by_place: dict[epath.Path, list[Series]] = defaultdict(list)
-    holdings = []
     alone = {entry for entry, place in homes.items() if entry.path == os.fspath(place)}
     scans = series_of(entry for entry in homes if entry not in alone)
     scans += [scan for entry in homes if entry in alone for scan in series_of([entry])]
-    spread = []
-    for scan in filter(lambda each: each.is_scan, scans):
-        own = {homes[file] for file in scan.files}
-        if len(own) == 1:
-            by_place[own.pop()].append(scan)
+    places_of = {scan: {homes[file] for file in scan.files} for scan in scans if scan.is_scan}
+    # A CD may begin a new folder after so many files, and then no folder stands for a series.
+    arbitrary = {place for own in places_of.values() if len(own) > 1 for place in own}
+    by_place: dict[epath.Path, list[Series]] = defaultdict(list)
+    holdings = []
+    for scan, own in places_of.items():
+        if own & arbitrary:
+            place = top / os.path.commonpath([each.relative_to(top) for each in own])
+            holdings.append(
+                Holding(bare_name(place, top), series_path(place, scan), place, (scan,))
+            )
         else:
-            below = os.path.commonpath([each.relative_to(top) for each in own])
-            spread.append((top / below, scan))
+            by_place[min(own)].append(scan)
     for place, own_scans in by_place.items():
-        patients = grouped(own_scans, lambda scan: scan.owner).values()
-        for n, own_series in enumerate(patients, 1):
-            name, path = bare_name(place, top), place
-            if len(patients) > 1:
-                patient = re.sub(r"[^\w-]+", "_", own_series[0].first.patient).strip("_")
-                name, path = f"{name}/{patient or f'study_{n}'}", patient_path(place, own_series[0])
-            holdings.append(Holding(name, path, place, tuple(own_series)))
-    holdings += [Holding(bare_name(p, top), series_path(p, s), p, (s,)) for p, s in spread]
+        holdings += _holdings(place, bare_name(place, top), own_scans)
     names = distinct([each.name for each in holdings], [each.scans[0] for each in holdings])
-    renamed = [Holding(n, h.path, h.place, h.scans) for n, h in zip(names, holdings, strict=True)]
+    renamed = [replace(each, name=name) for name, each in zip(names, holdings, strict=True)]
     return Survey(renamed, list(homes), unreadable)
+
+
+def _holdings(place: epath.Path, name: str, scans: list[Series]) -> Iterator[Holding]:
+    patients = grouped(scans, lambda scan: scan.owner).values()
+    for n, own in enumerate(patients, 1):
+        are_files = all(len(scan.files) == 1 and scan.first.is_volume for scan in scans)
+        share_a_uid = len({scan.first.series for scan in own}) < len(own)
+        if len(scans) > 1 and own[0].first.archive and (are_files or share_a_uid):
+            # They are named as they would be if the zip were unpacked.
+            for scan in own:
+                file = epath.Path(scan.first.path)
+                inner = file if scan.first.is_volume else file.parent
+                below = "" if inner == place else f"/{bare_name(inner, place)}"
+                yield Holding(name + below, series_path(place, scan), place, (scan,))
+        elif len(patients) == 1:
+            yield Holding(name, place, place, tuple(own))
+        else:
+            patient = re.sub(r"[^\w-]+", "_", own[0].first.patient).strip("_")[:64] or f"study_{n}"
+            yield Holding(f"{name}/{patient}", patient_path(place, own[0]), place, tuple(own))
 
 
 def distinct(names: Sequence[str], scans: Sequence[Series]) -> list[str]:

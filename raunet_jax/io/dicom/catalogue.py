@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from raunet_jax.core.errors import InputError
@@ -29,7 +29,7 @@ class Series:
     @property
     def is_scan(self) -> bool:
         """Whether it is more than localisers, screenshots or doses."""
-        return self.first.role != "extra"
+        return self.first.role != "extra" and not (self.first.is_capture and self.slices < 3)
 
     @property
     def slices(self) -> int:
@@ -62,12 +62,16 @@ def short_key(text: str) -> str:
 
 
 def series_of(entries: Iterable[Entry]) -> list[Series]:
-    """The series of these files. No series has files of two patients, or of two zips."""
-    by_uid: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
-    damaged = []
+    """The series of these files. No series has files of two patients, or a slice twice."""
+    by_uid: dict[object, list[Entry]] = defaultdict(list)
+    damaged, seen = [], set()
     for entry in entries:
+        copy = entry.archive or _folder(entry), entry.instance, entry.checksum
+        if entry.position and not entry.is_volume and copy in seen:
+            continue
+        seen.add(copy)
         if entry.role in ("slice", "extra"):
-            by_uid[entry.archive, entry.series, entry.role].append(entry)
+            by_uid[entry.archive, entry.series, entry.role, entry.is_capture].append(entry)
         elif entry.role == "damaged":
             damaged.append(entry)
     found = [
@@ -90,7 +94,7 @@ def series_of(entries: Iterable[Entry]) -> list[Series]:
 def _by_patient(files: list[Entry]) -> Iterable[list[Entry]]:
     patients = grouped(files, lambda file: file.patient)
     # Some anonymisers make up another patient for each slice.
-    is_scrambled = 2 < len(patients) == len(files) == len({file.position for file in files})
+    is_scrambled = 1 < len(patients) == len(files) == len({file.position for file in files})
     return [files] if is_scrambled else patients.values()
 
 
@@ -121,19 +125,13 @@ def _by_volume(files: list[Entry]) -> list[list[Entry]]:
     return [[file] for file in files if file.is_volume] + ([rest] if rest else [])
 
 
-def _without_strays(files: Sequence[Entry]) -> list[Entry]:
-    """Less copies of a slice, and the picture on which a reformat shows where its slices lie."""
-    unique: dict[object, Entry] = {}
-    for file in files:
-        known = file.instance and file.position
-        unique.setdefault(
-            (file.instance, file.position, file.instance_number) if known else file, file
-        )
-    types = Counter(file.image_type for file in unique.values())
-    turns = Counter(file.orientation for file in unique.values())
-    if len(types) != 2 or len(turns) != 2 or len(unique) < 3:
-        return list(unique.values())
-    return [f for f in unique.values() if types[f.image_type] > 1 or turns[f.orientation] > 1]
+def _without_strays(files: list[Entry]) -> list[Entry]:
+    """Less the picture on which a reformat shows where its slices lie."""
+    types = Counter(file.image_type for file in files)
+    turns = Counter(file.orientation for file in files)
+    if len(types) != 2 or len(turns) != 2 or len(files) < 3:
+        return files
+    return [file for file in files if types[file.image_type] > 1 or turns[file.orientation] > 1]
 
 
 def grouped[T](files: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:

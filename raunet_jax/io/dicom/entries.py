@@ -4,6 +4,7 @@ import functools
 import io
 import os
 import re
+import zlib
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -49,6 +50,8 @@ class Entry:
       patient: the id, or the name if an anonymiser has blanked the id.
       position, orientation: as they are written.
       size: columns, rows and frames.
+      is_capture: whether it is a Secondary Capture, as screenshots and some converted scans are.
+      checksum: of the file's first bytes, which reach into the pixels of most.
     """
 
     path: str
@@ -68,6 +71,8 @@ class Entry:
     position: str = ""
     orientation: str = ""
     size: tuple[int, int, int] = (0, 0, 1)
+    is_capture: bool = False
+    checksum: int = 0
 
     @property
     def is_labels(self) -> bool:
@@ -84,7 +89,8 @@ def read_entry(path: str, archive: str, head: bytes, rest: IO[bytes]) -> Entry:
     """The entry of a DICOM file, of which `head` has been read."""
     head += rest.read(_USUAL_HEAD - len(head))
     found = mark(path, head)
-    blank = Entry(path, archive, found if found in ("SEG", "RTSTRUCT") else "damaged")
+    role: Role = found if found == "SEG" or found == "RTSTRUCT" else "damaged"
+    blank = Entry(path, archive, role, checksum=zlib.crc32(head))
     entry, is_complete = _parsed(blank, head)
     if not is_complete and len(head) == _USUAL_HEAD:
         is_deflated = uid.DeflatedExplicitVRLittleEndian.encode() in head
@@ -145,6 +151,7 @@ def _parsed(blank: Entry, head: bytes) -> tuple[Entry, bool]:
             position=text("ImagePositionPatient"),
             orientation=text("ImageOrientationPatient"),
             size=(columns, rows, int(text("NumberOfFrames") or 1)),
+            is_capture=text("SOPClassUID") == uid.SecondaryCaptureImageStorage,
         )
         if blank.is_labels:
             return entry, bool(beyond)
@@ -170,9 +177,10 @@ def _is_extra(entry: Entry, text: Callable[[str], str]) -> bool:
         return True
     if entry.modality in _EXTRA_MODALITIES or _LOCALISER.search(entry.description):
         return True
+    if (kind := text("SOPClassUID")) == uid.MRSpectroscopyStorage:
+        return True
     if entry.size[2] > 1:
         return bool(text("FrameTime") or text("FrameTimeVector"))
     # A scanner's slice that has lost its position is refused when it is read, and not left out.
-    kind = text("SOPClassUID")
     is_scanned = kind in _SCANS and "SECONDARY" not in entry.image_type
     return not (entry.position or is_scanned or "Enhanced" in uid.UID(kind).name)

@@ -1,12 +1,14 @@
 """What a SEG or an RTSTRUCT says of itself: its segments, its author and the series it is of."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import IO
 
 import pydicom
 from pydicom.filereader import read_partial
 
+from raunet_jax.core.errors import InputError
 from raunet_jax.core.version import PRODUCT
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.dicom.entries import Entry, opened
@@ -52,11 +54,19 @@ class LabelObject:
             return read(read_header(next(files)[1]), self.entry.path)
 
 
-def label_object(entry: Entry) -> LabelObject:
-    """Reads the start of a file whose role is `SEG` or `RTSTRUCT`."""
-    with contextlib.ExitStack() as stack, decoding(entry.path):
-        _, source = next(stack.enter_context(contextlib.closing(opened([entry]))))
-        stream = stack.enter_context(open(source, "rb")) if isinstance(source, str) else source
+def label_objects(entries: Iterable[Entry]) -> tuple[list[LabelObject], list[str]]:
+    """Those of `entries` that are SEG or RTSTRUCT files, and why any of them cannot be read."""
+    objects, problems = [], []
+    for entry, source in opened(entry for entry in entries if entry.is_labels):
+        try:
+            objects.append(_label_object(entry, source))
+        except InputError as error:
+            problems.append(str(error))
+    return objects, problems
+
+
+def _label_object(entry: Entry, source: str | IO[bytes]) -> LabelObject:
+    with decoding(entry.path), open(source, "rb") if isinstance(source, str) else source as stream:
         header = read_partial(stream, lambda tag, *_: tag >= _BULK[entry.role], force=True)  # type: ignore[arg-type]
         names = segment_names(header) if entry.role == "SEG" else region_names(header)
         frames = {*_values(header, "ReferencedFrameOfReferenceSequence", "FrameOfReferenceUID")}

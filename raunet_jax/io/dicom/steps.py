@@ -108,6 +108,24 @@ def on_even_planes(array: np.ndarray, geometry: Geometry, *, is_labels: bool) ->
     return result
 
 
+def from_own_slices(array: np.ndarray, own: Geometry, like: Geometry) -> np.ndarray | None:
+    """Labels on `like`, a series with several steps, if they have a plane for each of its slices.
+
+    Tools such as ITK-SNAP stack such a series as if it were even, so only its first slice lies
+    where it should.
+    """
+    turned = own.canonical().ordered_like(like)
+    if not like.dicom_slices or turned.shape != (*like.shape[:2], len(like.dicom_slices)):
+        return None
+    assert turned.affine is not None
+    assert like.affine is not None
+    first = turned.affine.copy()
+    first[:, 2] = like.affine[:, 2]
+    if are_evenly_spaced(like.dicom_slices) or not like.same_grid(Geometry(like.shape, first)):
+        return None
+    return on_even_planes(turned.from_canonical(own.to_canonical(array)), like, is_labels=True)
+
+
 def _lie_at(positions: np.ndarray, shares: np.ndarray, step: float) -> bool:
     """Whether each position is its share of the way from the first to the last."""
     expected = positions[0] + np.outer(shares, positions[-1] - positions[0])
@@ -122,5 +140,6 @@ def _is_complete(slices: Sequence[Slice], gaps: np.ndarray, steps: np.ndarray) -
         return False
     # The loss of every other slice looks like a second step, but for the slices' numbers.
     numbers = [int(each.file.header.get("InstanceNumber") or 0) for each in slices]
-    jumps, multiples = np.abs(np.diff(numbers)), gaps / np.nanmin(steps)
-    return not ((jumps > 1) & (np.abs(multiples - jumps) < _POSITION_TOLERANCE)).any()
+    jumps = np.abs(np.diff(numbers))
+    shares = gaps[jumps > 1] / jumps[jumps > 1]
+    return not np.isclose(shares[:, None], gaps[jumps == 1], rtol=0.05).any()
