@@ -28,10 +28,12 @@ class Option:
 OPTIONAL_OUTPUTS = {
     "probabilities": Option("write probability maps too", "probability_maps:ProbabilityWriter"),
     "planning": Option(
-        "for volumes, also write meshes (GLB, STL), a 3D Slicer file and millilitres",
+        "for volumes, also write a page for the surgeon, lesions' measures, meshes (GLB, STL) "
+        "and a 3D Slicer file",
         "slicer_segmentation:SlicerWriter",
         "volume_table:VolumeTableWriter",
         "meshes:MeshWriter",
+        "lesion_report:LesionReportWriter",
     ),
     "per_structure": Option(
         "also write a binary mask of each structure", "structure_masks:StructureMaskWriter"
