@@ -12,7 +12,7 @@ data:
     validation: [Video12]
 
 model: {name: raunet}
-preprocess: {size: [96, 160]}
+preprocess: {size: [96, 160], crop_borders: false}
 augment:
   {rotation: 20, zoom: 0.2, spatial_share: 0.3, mirror: [1], blur: 0, noise: 0, gamma: 0, colour: 0.05}
 loss: {name: cel_dice, alpha: 0.2}

@@ -7,7 +7,7 @@ data:
   split: {validation: [rektum_3]}
 
 model: {name: raunet, project: true}
-preprocess: {size: [128, 160]}
+preprocess: {size: [128, 160], crop_borders: false}
 augment:
   {rotation: 20, zoom: 0.2, spatial_share: 0.3, mirror: [0, 1], blur: 0, noise: 0, gamma: 0, colour: 0.05}
 loss: {name: cel_dice, alpha: 0.3}

@@ -21,7 +21,7 @@ data:
   split: {validation: [], independent_frames: true}
 
 model: {name: raunet}
-preprocess: {size: [544, 960]}
+preprocess: {size: [544, 960], crop_borders: false}
 augment: {rotation: 30, zoom: 0, shift: 0.1, spatial_share: 1, mirror: [0, 1], intensity_share: 0}
 loss: {name: cel_dice, alpha: 0.2}
 optimiser: {learning_rate: 4e-5, schedule: step, decay: 0.8, decay_epochs: 30}

@@ -16,6 +16,7 @@ from raunet_jax.data.grouped_cases import grouped_cases
 from raunet_jax.data.label_formats.legends import check_legends, classes_yaml
 from raunet_jax.data.own_split import OwnSplit, own_split
 from raunet_jax.data.phantoms import phantom_dataset
+from raunet_jax.data.sources.annotation_export import list_annotations
 from raunet_jax.data.sources.decathlon import list_decathlon
 from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.known_ids import with_known_ids
@@ -92,6 +93,8 @@ def list_source(
         paths = [root / name for name in settings.manifests]
         rows = with_splits_in_names(list_manifest(paths, settings.roles, strict=strict))
         listing = with_known_ids(root, rows)
+    elif settings.annotations:
+        listing = with_known_ids(root, list_annotations(root, settings))
     elif settings.tfds:
         listing = list_tfds(root, settings.tfds)
     else:

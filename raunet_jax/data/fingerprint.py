@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from raunet_jax.core.classes import IGNORE, ClassTable, UsualBits
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS, Scan, slice_shape
+from raunet_jax.data.borders import picture_box
 from raunet_jax.data.cache import entry_key, private_output
 from raunet_jax.data.case import Case, Dataset
 from raunet_jax.data.content import (
@@ -30,6 +31,7 @@ from raunet_jax.runtime.hosts import map_across_hosts
 from raunet_jax.runtime.threads import map_cases
 
 _SAMPLES = 2000
+_KEPT_BY_A_CROP = 0.95  # Of the foreground. Outlines often reach a little into a border.
 
 
 class Fingerprint(BaseModel):
@@ -52,6 +54,8 @@ class Fingerprint(BaseModel):
       blank: whether the image has one colour or value all over.
       positions: where each class that it holds lies.
       stored_axes: `Geometry.canonical_axes` of its file.
+      picture: the shape of a frame within its black borders. `None` for a volume, and if the
+        borders cannot be taken for background.
     """
 
     shape: tuple[int, ...]
@@ -71,6 +75,7 @@ class Fingerprint(BaseModel):
     blank: bool
     positions: dict[int, Position]
     stored_axes: list[tuple[int, bool]]
+    picture: tuple[int, ...] | None
 
 
 def fingerprint_cases(
@@ -174,7 +179,16 @@ def take_fingerprint(scan: Scan, labels: np.ndarray, classes: ClassTable) -> Fin
         blank=all(np.ptp(image[..., c]) == 0 for c in range(image.shape[-1])),
         positions=class_positions(marks, image),
         stored_axes=scan.geometry.canonical_axes(),
+        picture=_picture(image, marks) if grid.is_frame and classes.background else None,
     )
+
+
+def _picture(frame: np.ndarray, labels: np.ndarray) -> tuple[int, ...] | None:
+    if (box := picture_box(frame)) is None:
+        return labels.shape
+    foreground = (labels != 0) & (labels != IGNORE)
+    is_kept = foreground[box].sum() >= _KEPT_BY_A_CROP * foreground.sum()
+    return labels[box].shape if is_kept else None
 
 
 def _areas(scan: Scan, labels: np.ndarray) -> np.ndarray:

@@ -108,7 +108,8 @@ def _folders(root: epath.Path, cases: Sequence[Case]) -> list[epath.Path]:
         names = [str(path) for path in alike]
         shared = epath.Path(names[0][: shared_folders(names)])
         folders += [each for each in (shared, *shared.parents) if each.is_relative_to(root)]
-    return list(dict.fromkeys(folders))
+    # The frames of one video have that in common, and the series of one zip have that.
+    return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
 
 
 def _sides(

@@ -16,6 +16,7 @@ from raunet_jax.data.nnunet_steps import NnunetScheme, NnunetSteps
 from raunet_jax.io import MAX_VOXELS
 
 _DECLARED: dict[Modality, Scheme] = {"ct": "ct", "other": "case", "unscaled": "none"}
+_LABELLED_BORDERS = 0.05  # In so few of the frames, labels in the borders are slips.
 _FRAME_SCALES = {  # The mean and the deviation of red, green and blue.
     "imagenet": ((123.675, 58.395), (116.28, 57.12), (103.53, 57.375)),
     "centred": ((127.5, 127.5),) * 3,
@@ -60,6 +61,7 @@ class Plan(Settings):
       skip_padding: whether `case` leaves out what lies outside a CT scan's field of view. It did
         not in format 1.
       nnunet: set if scans take nnU-Net's way, which alone has its schemes.
+      crop_borders: whether a frame's black borders are cut off first.
     """
 
     channels: int
@@ -71,6 +73,7 @@ class Plan(Settings):
     extent: Extent | None = None
     skip_padding: bool = False
     nnunet: NnunetSteps | None = None
+    crop_borders: bool = False
 
     @property
     def schemes(self) -> tuple[str, ...]:
@@ -147,7 +150,8 @@ class Plan(Settings):
 
     def __str__(self) -> str:
         if self.size is not None:
-            grid = f"frames resized to {self.size[0]} high by {self.size[1]} wide"
+            cut = "cut free of black borders, " * self.crop_borders
+            grid = f"frames {cut}resized to {self.size[0]} high by {self.size[1]} wide"
         else:
             how = "cropped and resampled as by nnU-Net" if self.nnunet else "resampled"
             grid = f"volumes {how} to {_times(self.spacing or ())} mm"
@@ -208,8 +212,23 @@ def _frame_plan(
         channels=channels,
         normalise=normalise,
         windows=frame_windows(normalise) * (channels // 3) if normalise in _FRAME_SCALES else (),
-        size=settings.size or _median([s.shape for s in fingerprints], 0),
+        size=settings.size or _median([s.shape for s in as_cropped(fingerprints, settings)], 0),
+        crop_borders=_crops_borders(fingerprints, settings),
     )
+
+
+def as_cropped(
+    fingerprints: Sequence[Fingerprint], settings: PreprocessSettings
+) -> Sequence[Fingerprint]:
+    """The fingerprints, each with the shape that is left to be resized."""
+    if not _crops_borders(fingerprints, settings):
+        return fingerprints
+    return [each.model_copy(update={"shape": each.picture or each.shape}) for each in fingerprints]
+
+
+def _crops_borders(fingerprints: Sequence[Fingerprint], settings: PreprocessSettings) -> bool:
+    labelled = sum(each.picture is None for each in fingerprints)
+    return settings.crop_borders and labelled <= _LABELLED_BORDERS * len(fingerprints)
 
 
 def _schemes(

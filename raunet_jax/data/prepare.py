@@ -11,6 +11,7 @@ import numpy as np
 from raunet_jax.config.loss_settings import EntropySettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.data.borders import cropped, picture_box
 from raunet_jax.data.cache import entry_key
 from raunet_jax.data.cache_space import Claim, check_space
 from raunet_jax.data.case import Case
@@ -132,6 +133,8 @@ class Recipe:
             scan, labels = case.read(self.classes)
             if oriented_crcs(scan, labels) != fingerprint.oriented:
                 raise InputError("has changed since it was checked. Run the command again.")
+            if self.plan.crop_borders and (box := picture_box(scan.array)):
+                scan, labels = cropped(scan, box), labels[box]
             if "image" not in files:
                 files["image"] = store(paths["image"], preprocess_image(scan, self.plan))
             if "labels" not in files:
@@ -149,6 +152,8 @@ class Recipe:
         grids: tuple = case.shape, self.plan.shape(case.shape, case.spacing)
         if steps := self.plan.nnunet:  # Its grid also depends on the pixels and on the file's axes.
             grids = steps, self.plan.spacing, case.spacing, case.oriented[0], case.stored_axes
+        if self.plan.crop_borders and case.picture != case.shape:
+            grids = *grids, "cropped", case.image_hash, case.oriented[0]
         scale = self.plan.schemes, self.plan.windows, self.plan.skip_padding
         labels = entry_key(case.labels_hash, case.oriented[1], grids)
         keys = {"image": entry_key(case.image_hash, case.oriented[0], grids, scale)}

@@ -10,6 +10,7 @@ from raunet_jax.config.predict_settings import PredictSettings
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.label_encoding import LabelEncoding
+from raunet_jax.data.borders import cropped, picture_box
 from raunet_jax.data.preprocess import planned_shape, restore_ensemble
 from raunet_jax.inference import on_device
 from raunet_jax.inference.postprocess import postprocess
@@ -47,6 +48,19 @@ class Predictor:
         return self.networks[0].plan.channels
 
     def __call__(self, scan: Scan, *, probabilities: bool = False) -> Segmentation:
+        crops = scan.geometry.is_frame and all(each.plan.crop_borders for each in self.networks)
+        if not crops or (box := picture_box(scan.array)) is None:
+            return self._segment(scan, probabilities)
+        inside = self._segment(cropped(scan, box), probabilities)
+        labels, maps = np.zeros(scan.geometry.shape, np.uint8), None
+        labels[box] = inside.labels
+        if inside.probabilities is not None:
+            maps = np.zeros((*labels.shape, inside.probabilities.shape[-1]), np.uint8)
+            maps[..., 0] = 0 if self.classes.regions else 255  # Regions have no background's map.
+            maps[box] = inside.probabilities
+        return Segmentation(labels, maps, scan.geometry, self.classes)
+
+    def _segment(self, scan: Scan, probabilities: bool) -> Segmentation:
         grid = scan.geometry
         # Slabs run along a volume's last axis, so that one is outermost in memory.
         labels = np.empty(grid.shape, np.uint8, "C" if grid.is_frame else "F")

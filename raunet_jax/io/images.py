@@ -10,6 +10,7 @@ from etils import epath
 from raunet_jax.core.classes import ClassTable, FrameBits
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
+from raunet_jax.io.annotations.files import embedded_picture
 from raunet_jax.io.checks import compact_dtype, decoding
 from raunet_jax.io.frames import decode_frame
 from raunet_jax.io.paths import FRAMES, is_still, suffix
@@ -123,6 +124,8 @@ def _read_one(
     if is_still(path):
         pixels = read_still(epath.Path(path))
         return Scan(pixels, Geometry(pixels.shape[:2]))
+    if os.fspath(path).lower().endswith(".json"):  # LabelMe's may hold its own picture.
+        return decode_frame(embedded_picture(path), str(path), bits)
     if is_frame(path):
         return decode_frame(read_bytes(path), str(path), bits)
     return read_volume(path, channels, series)[0]

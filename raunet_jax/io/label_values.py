@@ -88,7 +88,7 @@ class LabelValues:
             return (_hex(code),) if tint else (_hex(code), level)
         if code in range(len(self.palette)):
             return _hex(self.palette[code]), code
-        if self.geometry.is_frame and code in range(256):
+        if self.geometry.is_frame and code in range(256) and code not in (self.segments or ()):
             return code, _hex(code * _GREY)
         return (self.value(code),)
 

@@ -80,7 +80,7 @@ def _stored_values(path: epath.PathLike, segment_order: Sequence[str]) -> LabelV
         return array_values(pixels, Geometry(pixels.shape[:2]), name)
     if is_frame(path):
         return decode_values(read_bytes(path), name)
-    scan, fields = read_volume(path)
+    scan, fields = read_volume(path, is_labels=True)
     if slicer.is_segmentation(fields):
         with decoding(name):
             return slicer.segment_values(scan, fields, name, segment_order)

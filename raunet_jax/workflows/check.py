@@ -19,7 +19,7 @@ from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.duplicates import duplicate_problems
 from raunet_jax.data.fingerprint import Fingerprint, fingerprint_cases
 from raunet_jax.data.flips import flip_problems
-from raunet_jax.data.plan import Plan, make_plan
+from raunet_jax.data.plan import Plan, as_cropped, make_plan
 from raunet_jax.data.prepare import Recipe
 from raunet_jax.data.sampling import default_patch
 from raunet_jax.io.paths import user_path
@@ -146,7 +146,7 @@ def _choices(
         inherited = None
         if parent and (size := parent.spec.plan.size):
             inherited = InheritedByFrames(parent.spec.network, size, parent.spec.patch)
-        frames = FrameSurvey.of(basis, dataset.classes, validated)
+        frames = FrameSurvey.of(as_cropped(basis, config.preprocess), dataset.classes, validated)
         return plan_frames(config, frames, machine, inherited)
     kept = None
     if parent and (spacing := parent.spec.plan.spacing):

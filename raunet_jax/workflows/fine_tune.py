@@ -103,7 +103,7 @@ class Parent:
             )
         if old.nnunet and not old.nnunet.axes:
             self._check_mirror(training)
-        renewed = [] if old.extent else ["extent"]
+        renewed = ["crop_borders"] if old.extent else ["crop_borders", "extent"]
         if (settings.spacing or settings.size) and _grid(fresh) != _grid(old):
             renewed += ["spacing", "size", "extent"]
         fitting = np.mean([_passes_check(old, case) for case in training])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from etils import epath
 
 from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD, marks
-from raunet_jax.data.discovery.stray_masks import _hold_labels as hold_labels
+from raunet_jax.data.discovery.stray_masks import hold_labels
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.labelled_video import is_video
 from raunet_jax.data.sources.layout import Levels

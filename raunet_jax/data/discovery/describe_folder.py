@@ -1,6 +1,7 @@
 """Writing the `data` section of a config for a folder that a user already has."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from raunet_jax import io
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import quoted, some
+from raunet_jax.data.discovery.annotation_readings import annotation_readings
 from raunet_jax.data.discovery.pattern_readings import pattern_readings
 from raunet_jax.data.discovery.propose_classes import class_lines, read_sample
 from raunet_jax.data.discovery.propose_roles import propose_roles
@@ -31,7 +33,6 @@ _LABELS_READ = {2: (100, 5000), 3: (100, 100)}
 _PIXELS_READ = 10**9
 """So many pixels of labels are read for their values, within those least and most files."""
 _OTHER_LABELS_READ = 20
-_SOURCES = {"images", "labels", "annotations", "dicom"}
 OTHER_READING = "Another reading: "
 _SWAP = "  ## To use one of these, put its lines in place of those above that have the same keys."
 _EXAMPLE = """\
@@ -74,7 +75,7 @@ def describe_folder(folder: epath.PathLike) -> Description:
         except InputError as error:
             unreadable.append(error)
             continue
-        others = "".join(f"{line}\n" for line in _other_readings(root, reading, candidates))
+        others = "".join(f"{line}\n" for line in _other_readings(root, found, candidates))
         return replace(found, data_yaml=found.data_yaml + others)
     if unreadable:
         raise unreadable[0]
@@ -121,11 +122,8 @@ def _candidates(
     root: epath.Path, files: list[epath.Path], faults: list[str]
 ) -> Iterator[Candidate]:
     """Labels that name their own images come first, since those need no guess."""
-    for readings in ():
-        try:
-            yield from map(Candidate.of, readings(root, files))
-        except InputError as error:
-            faults.append(str(error))
+    for reading in annotation_readings(root, files, faults):
+        yield Candidate.of(replace(reading, listing=with_known_ids(root, reading.listing)))
     yield from pattern_readings(root, files)
 
 
@@ -141,19 +139,26 @@ def _source_lines(reading: Reading, files: int) -> list[str]:
     return lines
 
 
-def _other_readings(root: epath.Path, chosen: Reading, others: Iterator[Candidate]) -> list[str]:
+def _other_readings(
+    root: epath.Path, chosen: Description, others: Iterator[Candidate]
+) -> list[str]:
     """Comments with the lines to swap in for each of `others` whose labels can be read."""
     lines = []
     for candidate in others:
         with contextlib.suppress(InputError):
             other = candidate.sampled()
             own = [f"  {key}: {quoted(value)}" for key, value in other.settings.items()]
-            own += [f"  {key}: null" for key in _SOURCES & {*chosen.settings} - {*other.settings}]
             if other.listing.cases:
                 own += class_lines(root, other.listing, _OTHER_LABELS_READ)
+                unset = _keys(chosen.data_yaml) - _keys("\n".join(own)) - {"root", "split"}
+                own += [f"  {k}: {quoted(getattr(DataSettings(), k))}" for k in sorted(unset)]
                 lines.append(f"  ## {OTHER_READING}{quoted(other.summary)[1:-1]}")
                 lines += [f"  # {line[2:]}" for line in own if not line.startswith("  #")]
     return [_SWAP, *lines] if lines else []
+
+
+def _keys(data_yaml: str) -> set[str]:
+    return set(re.findall(r"^  (\w+):", data_yaml, re.MULTILINE))
 
 
 def _attempt(find: Callable[[], Listing[FileCase]], faults: list[str]) -> Listing[FileCase] | None:

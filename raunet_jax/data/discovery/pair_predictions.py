@@ -19,14 +19,16 @@ from raunet_jax.data.discovery.find_truths import (
 )
 from raunet_jax.data.discovery.hidden_words import revealed
 from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
-from raunet_jax.data.discovery.stray_masks import _hold_labels as hold_labels
+from raunet_jax.data.discovery.stray_masks import hold_labels
 from raunet_jax.data.grouped_cases import without_splits
 from raunet_jax.data.label_formats import holds_labels
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.names.groups import by_names, coarsened
+from raunet_jax.data.sources.annotation_truths import annotation_truths
 from raunet_jax.data.sources.folders import bare_name, existing, walk
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.io.images import is_frame
+from raunet_jax.io.paths import is_dicom
 
 _BY_PRODUCT = re.compile(r"\.(probabilities|overlay|timeline)\.", re.IGNORECASE)
 _LISTED = 20
@@ -80,7 +82,7 @@ def pair_predictions(
     pairing = _Pairing(predictions, pred_top, truth_top, only_predicted, hint)
 
     def named() -> Truths | None:
-        found = []
+        found = annotation_truths(truth_top, data)
         return named_labels(found) if found else None
 
     if (data.annotations or data.dicom) and (truths := named()):
@@ -218,7 +220,7 @@ def _mask_files(files: list[epath.Path], top: epath.Path, passed: PassedOver) ->
         path
         for path in files
         if holds_labels(path) and not _BY_PRODUCT.search(path.name)
-        if not (path.is_dir() and io.kind(path))  # A DICOM series is an image.
+        if not (io.kind(path) and is_dicom(path))  # A DICOM series is an image.
     ]
     scored = {path for path in files if ".probabilities." in path.name.lower()}
     passed.add(_NO_MASKS, set(files) - set(masks) - scored)

@@ -85,6 +85,8 @@ def _declared(classes: ClassTable) -> list[str]:
         ]
     for name, own in zip(classes.names, classes.values, strict=True):
         lines.append(f"    {quoted(name)}: {quoted(own if len(own) > 1 else own[0])}")
+    if classes.ignore:
+        lines.append(f"  ignore: {quoted(classes.ignore)}")
     if classes.regions:
         lines.append("  regions:  # Each has a sigmoid output, and is painted over the last.")
     for name, members in classes.region_members.items():

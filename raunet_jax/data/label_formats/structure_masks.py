@@ -12,7 +12,8 @@ from raunet_jax.core.geometry import Geometry
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.io.label_mapping import class_of_segment
 from raunet_jax.io.label_values import SMEARED
-from raunet_jax.io.segments import merge_segments
+from raunet_jax.io.slicer import Overlaps, check_ordered, paint
+from raunet_jax.ops.boxes import bounding_box
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,16 @@ class StructureMasks(LabelSource):
     def _merged(
         self, masks: Sequence[tuple[str, LabelSource]], classes: ClassTable, like: Geometry
     ) -> io.LabelValues:
-        covered = (_covered(mask, classes, like) for _, mask in masks)
-        names, where = [name for name, _ in masks], f"{self.path} and the masks beside it"
-        return merge_segments(names, covered, like, where, classes.segment_order)
+        order, where = classes.segment_order, f"{self.path} and the masks beside it"
+        names = dict(enumerate(dict.fromkeys([*order, *(name for name, _ in masks)]), 1))
+        code_of, overlaps = {name: code for code, name in names.items()}, Overlaps()
+        codes = np.zeros(like.shape, np.min_scalar_type(len(names)), "C" if like.is_frame else "F")
+        for name, mask in masks:
+            covered = _covered(mask, classes, like)
+            box = bounding_box(covered.view(np.uint8))
+            paint(codes[box], covered[box] * codes.dtype.type(code_of[name]), names, overlaps)
+        check_ordered(where, overlaps, order)
+        return io.LabelValues(where, codes, like, segments=names)
 
 
 def _covered(mask: LabelSource, classes: ClassTable, like: Geometry) -> np.ndarray:

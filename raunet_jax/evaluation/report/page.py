@@ -1,16 +1,14 @@
 """Putting the page together."""
 
-import base64
 import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 from etils import epath
 
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.evaluation.report.examples import Example, draw_example
-from raunet_jax.io.staging import local_output
+from raunet_jax.io.html_pages import write_page
 from raunet_jax.overlay import HEAT
 
 if TYPE_CHECKING:
@@ -40,7 +38,9 @@ def write_report(
     pens = charts.choose_pens(classes, list(scores.regions) if scores else [])
     tables: dict[str, Any] = score_tables.tables(scores) if scores else {"scores": None}
     worst = next(iter(tables.get("case_means", ())), None)
-    page = _template().render(
+    write_page(
+        path,
+        __package__,
         title=title,
         facts=facts,
         pens=pens,
@@ -52,18 +52,3 @@ def write_report(
         training=score_tables.tables(scores.training) if scores and scores.training else None,
         **tables,
     )
-    with local_output(path) as draft:
-        draft.write_text(page, "utf-8", errors="backslashreplace")  # File names may not be UTF-8.
-
-
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("raunet_jax.evaluation.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return environment.get_template("page.html")
