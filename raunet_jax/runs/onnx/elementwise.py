@@ -53,7 +53,7 @@ def _constant(graph: Graph, y: Value, operator: str, x: Value) -> float | None:
 
 
 def _commuting(graph: Graph, x: Value, y: Value, *, operator: str, **_: Any) -> Value:
-    """With any constant second, where those who look for one expect it."""
+    """Puts any constant second, which is where `_constant` and `simplify` look for one."""
     x, y = (y, x) if isinstance(x, np.ndarray) else (x, y)
     if operator == "Max" and isinstance(y, np.ndarray) and y.size == 1 and y.item() == 0:
         return apply(graph, x, operator="Relu")

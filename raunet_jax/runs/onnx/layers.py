@@ -1,4 +1,4 @@
-"""JAX's convolutions, pooling, matrix products and reductions, as ONNX operators.
+"""JAX's convolutions, pooling and matrix products, as ONNX operators.
 
 Each rule is given the `shape` of its result, which JAX has worked out already.
 """
@@ -17,7 +17,6 @@ from raunet_jax.runs.onnx.graph import (
     Shape,
     Tensor,
     Value,
-    integers,
     pick,
 )
 
@@ -65,18 +64,6 @@ def _channels_first(rank: int) -> Axes:
     return (0, rank - 1, *range(1, rank - 1))
 
 
-def _reduce(
-    graph: Graph, x: Tensor, *, shape: Shape, axes: Axes, operator: str, **_: Any
-) -> Tensor:
-    places = sorted(x.places(axes))
-    if operator == "ReduceSum":
-        name = graph.add(operator, x.name, integers(places), keepdims=0, noop_with_empty_axes=1)
-    else:
-        name = graph.add(operator, x.name, axes=places, keepdims=0)
-    kept = [axis for axis in x.order if axis not in axes]
-    return Tensor(name, shape, tuple(map(sorted(kept).index, kept)))
-
-
 def _dot(
     graph: Graph, x: Value, y: Value, *, shape: Shape, dimension_numbers: Any, **_: Any
 ) -> Tensor:
@@ -122,7 +109,4 @@ RULES: dict[str, Callable[..., Tensor]] = {
     "dot_general": _dot,
     "reduce_window_max": functools.partial(_pool, operator="MaxPool"),
     "reduce_window_sum": functools.partial(_pool, operator="AveragePool"),
-    "reduce_sum": functools.partial(_reduce, operator="ReduceSum"),
-    "reduce_max": functools.partial(_reduce, operator="ReduceMax"),
-    "reduce_min": functools.partial(_reduce, operator="ReduceMin"),
 }

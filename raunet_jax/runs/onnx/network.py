@@ -19,7 +19,7 @@ from raunet_jax.models.folds import split_folds
 from raunet_jax.ops.compiler import plain_xla
 from raunet_jax.runs.model_spec import ModelSpec
 from raunet_jax.runs.onnx import OPSET
-from raunet_jax.runs.onnx.graph import INPUT, OUTPUT, Graph, Node, NotConvertible, Tensor
+from raunet_jax.runs.onnx.graph import INPUT, OUTPUT, Graph, Node, NotConvertible, Shape, Tensor
 from raunet_jax.runs.onnx.simplify import simplified
 from raunet_jax.runs.onnx.translate import translate
 
@@ -34,7 +34,7 @@ def serialise_onnx(spec: ModelSpec, variables: Variables, own: nn.Module | None 
     low, high, mean, std = np.array(fixed_scales(spec.plan), np.float32).T
 
     def logits(folds: list[Variables], window: jax.Array) -> jax.Array:
-        if np.isfinite([low, high]).any():
+        if np.isfinite(low).any():
             window = jnp.clip(window, low, high)
         images = (window - mean) / std
         first, *others = (forward(fold, images) for fold in folds)
@@ -58,7 +58,7 @@ def _check_same(data: bytes, window: np.ndarray, expected: np.ndarray) -> None:
         raise NotConvertible(f"onnxruntime's logits would differ from JAX's by {error:.2g}")
 
 
-def to_onnx(function: Callable, weights: Any, shape: tuple[int, ...]) -> onnx.ModelProto:
+def to_onnx(function: Callable, weights: Any, shape: Shape) -> onnx.ModelProto:
     """`function(weights, window)`, for a float32 `window` of `[batch, *shape]`."""
     shape = (*jax.export.symbolic_shape("batch"), *shape)
     try:
@@ -78,24 +78,26 @@ def to_onnx(function: Callable, weights: Any, shape: tuple[int, ...]) -> onnx.Mo
     return model
 
 
-def _model(nodes: dict[str, Node], window: tuple, logits: tuple) -> onnx.ModelProto:
+def _model(nodes: dict[str, Node], window: Shape, logits: Shape) -> onnx.ModelProto:
     """The last of `nodes` gives the logits."""
-    ends = [
+    inputs, outputs = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape[1:]])]
         for name, shape in [(INPUT, window), (OUTPUT, logits)]
     ]
     model = helper.make_model_gen_version(
-        helper.make_graph([], "network", *ends),
+        helper.make_graph([], "network", inputs, outputs),
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="raunet_jax",
     )
     for name, node in nodes.items():
-        inputs = []
+        sources = []
         for place, each in enumerate(node.inputs):
             if isinstance(each, np.ndarray):
                 model.graph.initializer.append(numpy_helper.from_array(each, f"{name}_{place}"))
-            inputs.append(each if isinstance(each, str) else f"{name}_{place}")
+            sources.append(each if isinstance(each, str) else f"{name}_{place}")
         attributes = {key: np.asarray(each).tolist() for key, each in node.attributes.items()}
-        model.graph.node.append(helper.make_node(node.operator, inputs, [name], name, **attributes))
+        model.graph.node.append(
+            helper.make_node(node.operator, sources, [name], name, **attributes)
+        )
     model.graph.node[-1].output[0] = OUTPUT
     return model

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from raunet_jax.runs.onnx import elementwise, layers, shapes
+from raunet_jax.runs.onnx import elementwise, layers, reductions, shapes
 from raunet_jax.runs.onnx.graph import Graph, NotConvertible, Value, is_variable
 
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2"}
@@ -21,7 +21,7 @@ def translate(graph: Graph, program: Any, inputs: Sequence[Value]) -> list[Value
 
     def read(variable: Any) -> Value:
         if isinstance(variable, core.Literal):
-            return np.asarray(variable.val, variable.aval.dtype)
+            return np.asarray(variable.val, getattr(variable.aval, "dtype", None))
         return values[variable]
 
     for equation in jaxpr.eqns:
@@ -45,9 +45,9 @@ def _results(graph: Graph, equation: Any, inputs: list[Value]) -> Any:
         return elementwise.RULES[name](graph, *inputs, **parameters)
     if name in shapes.RULES:
         return shapes.RULES[name](graph, *_expanded(graph, equation, inputs), **parameters)
-    if name in layers.RULES:
+    if rule := layers.RULES.get(name) or reductions.RULES.get(name):
         inputs, shape = _expanded(graph, equation, inputs), equation.outvars[0].aval.shape
-        return layers.RULES[name](graph, *inputs, shape=shape, **parameters)
+        return rule(graph, *inputs, shape=shape, **parameters)
     raise NotConvertible(f"it uses JAX's operation `{name}`, which has no translation")
 
 

@@ -109,12 +109,18 @@ def test_a_volume_with_a_fixed_and_a_varying_scale_in_any_orientation():
     assert_same_mask(segment(image, affine), expected.mask)
 
 
-def test_a_mask_of_colours():
-    colours = (("#000000",), ("#ff0000",), ("#10a020",))
-    random_bundle("frames", classes=ClassTable(("background", "a", "b"), colours))
-    image = np.uint8(np.clip(128 + 90 * smooth_noise(50, 37, 3), 0, 255))
-    mask = example("model")["segment"](image)
-    assert_same_mask(mask, api.open_model("bundle").segment(image).mask)
+def test_a_mask_of_colours_for_frames_with_black_borders():
+    classes = ClassTable(("background", "a", "b"), (("#000000",), ("#ff0000",), ("#10a020",)))
+    plan = read_spec(FROZEN / "frames/bundle").plan.model_copy(update={"crop_borders": True})
+    random_bundle("frames", classes=classes, plan=plan)
+    segment, model = example("model")["segment"], api.open_model("bundle")
+    image = np.uint8(np.clip(128 + 90 * smooth_noise(110, 150, 3), 0, 255))
+    y, x = np.ogrid[:110, :150]
+    radius = np.hypot(y - 50, x - 80)
+    # No border; a round picture; a wide frame; and two lights in the dark, which are not cut out.
+    for lit in (radius >= 0, radius < 48, abs(y + 0 * x - 55) < 40, radius < 20, abs(y - x) < 9):
+        frame = image * lit[..., None]
+        assert_same_mask(segment(frame), model.segment(frame).mask)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,14 @@ def test_batch_norm_becomes_part_of_its_convolution():
     assert operators == {"Transpose": 2, "Conv": 3, "Relu": 2, "Identity": 1}
 
 
+def test_a_mean_over_two_million_voxels_keeps_its_digits():
+    """Most of a CT window is one value, air, so rounding errors add up and do not cancel."""
+    window = np.full((1, 128**3, 1), -2.7, np.float32)
+    model = to_onnx(lambda _, x: x.mean(1), {}, window.shape[1:])
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"window": window})[0], -2.7, rtol=5e-6)
+
+
 class FlaxLayers(nn.Module):
     @nn.compact
     def __call__(self, images):
