@@ -202,7 +202,7 @@ def stamp(path: epath.PathLike) -> str:
     A line has the absolute path, the size and the modification time in ns. On a disk the inode and
     its change time come before the size, since a copy can keep both of the others.
     """
-    lines = []
+    lines = [_absolute(path)] if is_part(path) else []  # Those of one zip have the same file.
     with decoding(str(path)):
         files = files_of(path)
     for file in files:

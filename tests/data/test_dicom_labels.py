@@ -3,6 +3,7 @@
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from dicom_files import AXIAL, square, write_contours, write_scan, write_seg
 from matplotlib.path import Path as Outline
 from pydicom import uid
@@ -122,7 +123,7 @@ def test_a_slice_thicker_than_its_step_marks_no_neighbour(scan, path):
     assert np.array_equal(read(path, grid), 2 * lesion)
 
 
-@pytest.mark.parametrize("kind", ["SEG", "RTSTRUCT", "folder"])
+@pytest.mark.parametrize("kind", ["SEG", "RTSTRUCT", "folder", "ITK"])
 def test_labels_on_two_slice_steps_take_the_nearest_slice(scan, path, kind):
     sources, grid = scan(heights=TWO_STEPS)
     expected = BOTH[:, :, np.abs(np.subtract.outer(np.arange(0, 31, 2), TWO_STEPS)).argmin(1)]
@@ -134,6 +135,9 @@ def test_labels_on_two_slice_steps_take_the_nearest_slice(scan, path, kind):
     else:
         write_scan(path, 100 * BOTH, heights=TWO_STEPS)
         classes = ClassTable(classes.names, ((0,), (100,), (200,)))
+    if kind == "ITK":
+        stacked = sitk.ReadImage(sorted(path.iterdir()))
+        sitk.WriteImage(stacked, path := path.with_suffix(".nii"))
     assert np.array_equal(read(path, grid, classes), expected)
 
 

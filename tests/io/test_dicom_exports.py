@@ -89,6 +89,7 @@ def test_each_patient_gets_a_mask(tmp_path, pack, alike):
     write(tmp_path / "all", 2, PatientID="B", heights=[6, 8, 10], SeriesNumber=3, **alike)
     path = pack(tmp_path / "all")
     assert predicted(path) == predicted(path, 3) == {"all/A": (1, 3), "all/B": (2, 3)}
+    assert len({io.stamp(each.paths[0]) for each in find_inputs(path, None, 1)}) == 2
     with pytest.raises(InputError, match="2 patients"):
         io.read_image(path, series=3)
 

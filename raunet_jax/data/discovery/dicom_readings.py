@@ -37,7 +37,7 @@ def dicom_readings(root: epath.Path, files: Sequence[epath.Path]) -> list[Readin
         raters = [_reading(export, {"labels": text}) for text in _raters(export)]
         faults = len(newest.listing.problems)
         readings = [*(r for r in raters if len(r.listing.problems) <= faults), newest]
-    distinct = {}
+    distinct: dict[object, Reading] = {}
     for each in sorted(readings, key=lambda each: -len(each.listing.cases)):
         distinct.setdefault(tuple(case.labels for case in each.listing.cases), each)
     if not (found := [each for each in distinct.values() if each.listing.cases]):

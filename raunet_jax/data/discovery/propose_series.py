@@ -43,7 +43,7 @@ def propose_series(cases: Sequence[FileCase]) -> list[SeriesOption]:
     # A description comes first, since it is likelier than a number to fit new scans too.
     values: list[int | str] = [first.description for first in firsts if first.description]
     values += [int(first.series_number) for first in firsts if first.series_number.isdecimal()]
-    scored = {}
+    scored: dict[object, tuple[tuple[int, ...], SeriesOption]] = {}
     for value in dict.fromkeys(values):
         fitting = [[scan for scan in scans if scan.fits(value)] for _, scans in mixed]
         if chosen := tuple(own[0] for own in fitting if len(own) == 1):
@@ -68,7 +68,7 @@ def patient_folders(root: epath.Path, files: Sequence[epath.Path]) -> list[epath
     is_series = set(series).__contains__
     for path in files:
         first = first_slice(path) if is_series(path) else None
-        owner = first and (first.patient or first.study or os.fspath(path))
+        owner = (first.patient or first.study or os.fspath(path)) if first else None
         for folder in path.parents:
             owners[os.fspath(folder)].add(owner)
 

@@ -43,8 +43,8 @@ class DicomLabels(LabelSource):
 
     @classmethod
     def accepts(cls, path: epath.Path) -> bool:
-        if paths.suffix(path) != paths.ZIP:
-            return paths.dicom_mark(path) in ("SEG", "RTSTRUCT")
+        if not path.name.lower().endswith(paths.ZIP):
+            return paths.may_be_dicom(path.name) and paths.dicom_mark(path) in ("SEG", "RTSTRUCT")
         return not has_scan(path) and any(entry.is_labels for entry in entries_in(path))
 
     def objects(self) -> Sequence["LabelObject"]:

@@ -77,7 +77,8 @@ class Export:
     def pairs(self, settings: DataSettings) -> Pairs:
         """Pairs the objects that the settings choose."""
         chosen, wanted = settings.dicom or DicomSettings(), settings.series
-        index, problems, orphans = SeriesIndex(list(self.holdings)), list(self.problems), []
+        index, problems = SeriesIndex(list(self.holdings)), list(self.problems)
+        orphans: list[LabelObject] = []
         found: dict[Series, list[LabelObject]] = defaultdict(list)
         owners = set()
         for each in filter(lambda each: is_chosen(each, self.root, chosen), self.objects):

@@ -13,7 +13,16 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats import holds_labels, label_suffixes
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.io.dicom.contents import entries_in, first_slice, is_unpacked
-from raunet_jax.io.paths import ZIP, dicom_mark, files_of, is_folder, resolved, suffix
+from raunet_jax.io.paths import (
+    FRAMES,
+    ZIP,
+    dicom_mark,
+    files_of,
+    is_folder,
+    is_remote,
+    resolved,
+    suffix,
+)
 
 NO_SCANS = "that are DICOM but no scan, as localisers, screenshots and reports are"
 
@@ -29,13 +38,22 @@ def existing(path: epath.PathLike, what: str) -> epath.Path:
     return absolute
 
 
-def children(folder: epath.Path, passed: PassedOver | None = None) -> list[epath.Path]:
-    """What `folder` holds, sorted and without clutter, or zips that are unpacked there."""
+def children(
+    folder: epath.Path, passed: PassedOver | None = None, *, frames: bool = True
+) -> list[epath.Path]:
+    """What `folder` holds, sorted and without clutter, or zips that are unpacked there.
+
+    Args:
+      frames: whether pictures are wanted. They may be very many, and `epath` is slow.
+    """
+    place = os.fspath(folder)
     try:
-        inside = sorted(folder.iterdir(), key=lambda path: path.name)
+        names = [path.name for path in folder.iterdir()] if is_remote(place) else os.listdir(place)
     except OSError as error:
         raise InputError(f"{folder} cannot be listed: {error.strerror or error}.") from error
-    clutter = set(filter(io.is_clutter, inside))
+    wanted = (name for name in sorted(names) if frames or not name.lower().endswith(FRAMES))
+    inside = [epath.Path(os.path.join(place, name)) for name in wanted]
+    clutter = {path for path in inside if io.is_clutter(path.name)}
     if passed:
         others = (path for path in clutter if not _OWN_RECORD.search(path.name))
         passed.add("that are hidden, or an index of their folder", others)
@@ -63,9 +81,12 @@ def walk(
     if (real := os.path.realpath(path)) in above:
         return
     unread, extras, headers = set(), [], []
+    folder = os.fspath(path)  # `epath` takes long to spell a path, and frames come in 100,000s.
     for child in children(path, passed):
-        if is_folder(child):
+        if is_folder(f"{folder}/{child.name}"):
             yield from walk(child, passed, above | {real})
+        elif child.name.lower().endswith(FRAMES):
+            yield child
         elif dicom_mark(child) == "other":
             if os.fspath(child) in volumes:
                 yield child

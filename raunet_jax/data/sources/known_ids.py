@@ -103,7 +103,7 @@ def _patient(path: epath.Path) -> str:
 
 def _tables(root: epath.Path) -> Iterator[tuple[epath.Path, list[str], _Rows]]:
     """Each table in `root`, with its header and its rows."""
-    for path in children(root):
+    for path in children(root, frames=False):
         if path.suffix.lower() in TABLES:
             with contextlib.suppress(InputError):  # It may be about anything.
                 found = filter(None, readings(read_text(path, "data.root"), path))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from raunet_jax.io.dicom.entries import Entry, opened
 from raunet_jax.io.dicom.image_file import open_image
 from raunet_jax.io.dicom.slices import slices_of
 from raunet_jax.io.dicom.steps import are_evenly_spaced
+
+_LOCALISER = re.compile(r"locali[sz]er|scout|topogram|survey|3.?pl(ane)?.?loc", re.IGNORECASE)
+"""MRI's localisers are known only by their descriptions, and by having few slices."""
+_FEW_SLICES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +34,9 @@ class Series:
     @property
     def is_scan(self) -> bool:
         """Whether it is more than localisers, screenshots or doses."""
-        return self.first.role != "extra" and not (self.first.is_capture and self.slices < 3)
+        first, slices = self.first, self.slices
+        is_localiser = slices < _FEW_SLICES and _LOCALISER.search(first.description)
+        return not (first.role == "extra" or is_localiser or (first.is_capture and slices < 3))
 
     @property
     def slices(self) -> int:

@@ -3,9 +3,8 @@
 import functools
 import io
 import os
-import re
 import zlib
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import IO, Literal
@@ -36,7 +35,6 @@ _LAST = int(_TAGS["Columns"])
 _USUAL_HEAD, _LONGEST_HEAD = 2**14, 2**24
 _EXTRA_TYPES = {"LOCALIZER", "SCOUT", "SCREEN SAVE", "REF_SURVIEW", "DOSE_INFO", "RESULTS"}
 _EXTRA_MODALITIES = {"RTDOSE", "RTIMAGE", "SEG", "CR", "DX"}
-_LOCALISER = re.compile(r"locali[sz]er|scout|topogram|^survey$|3.?pl(ane)?.?loc", re.IGNORECASE)
 _SCANS = (uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage)
 
 
@@ -128,7 +126,7 @@ def _parsed(blank: Entry, head: bytes) -> tuple[Entry, bool]:
         return bool(beyond)
 
     try:
-        tags = list(_TAGS.values())
+        tags: list[int] = list(_TAGS.values())
         header = read_partial(io.BytesIO(head), is_beyond, force=True, specific_tags=tags)
         # The bytes are decoded here, since pydicom's checks of each value would take most time.
         raw = {key: getattr(header.get_item(tag), "value", None) for key, tag in _TAGS.items()}
@@ -164,7 +162,7 @@ def _parsed(blank: Entry, head: bytes) -> tuple[Entry, bool]:
         return blank, False
 
 
-def _text(raw: dict, encodings: str | list[str], key: str) -> str:
+def _text(raw: dict, encodings: str | Sequence[str], key: str) -> str:
     value = raw[key] or ""
     if isinstance(value, bytes):
         codecs = [encodings] if isinstance(encodings, str) else encodings
@@ -175,7 +173,7 @@ def _text(raw: dict, encodings: str | list[str], key: str) -> str:
 def _is_extra(entry: Entry, text: Callable[[str], str]) -> bool:
     if _EXTRA_TYPES.intersection(entry.image_type.split("\\")):
         return True
-    if entry.modality in _EXTRA_MODALITIES or _LOCALISER.search(entry.description):
+    if entry.modality in _EXTRA_MODALITIES:
         return True
     if (kind := text("SOPClassUID")) == uid.MRSpectroscopyStorage:
         return True
