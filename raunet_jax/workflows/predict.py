@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from raunet_jax import io
 from raunet_jax.config.data_settings import PathPatterns
+from raunet_jax.config.predict_settings import Role
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.geometry import KINDS
@@ -22,9 +23,9 @@ from raunet_jax.data.discovery.find_inputs import Input, find_inputs
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.inference.job import Job
 from raunet_jax.inference.outputs import OPTIONAL_OUTPUTS, flag, writers_of
+from raunet_jax.inference.outputs.binary_masks import volume_endings
 from raunet_jax.inference.outputs.dicom_objects import not_dicom
 from raunet_jax.inference.outputs.output_folder import OutputFolder
-from raunet_jax.inference.outputs.structure_masks import volume_endings
 from raunet_jax.inference.outputs.writer import OutputWriter
 from raunet_jax.inference.predict_files import predict_files, read_scan
 from raunet_jax.inference.predict_stream import predict_stream
@@ -54,7 +55,7 @@ class Model:
     _colours: Mapping[str, str]
     _digest: Callable[[], str]
     _settings: str = ""
-    _roles: Mapping[str, str] = field(default_factory=dict)
+    _roles: Mapping[str, Role] = field(default_factory=dict)
 
     @property
     def classes(self) -> ClassTable:
@@ -137,9 +138,14 @@ class Model:
         if address := self._stream_at(source, live, name):
             _segment_stream(job, address, address.name if name is None else name, live)
             return 1
-        channels = self.segmenter.channels
+        channels, series = self.segmenter.channels, self.classes.series
         inputs = find_inputs(
-            source, self.patterns, channels, passed=passed, is_output=folder.is_output
+            source,
+            self.patterns,
+            channels,
+            passed=passed,
+            is_output=folder.is_output,
+            series=series,
         )
         for line in passed.lines():
             console.print(line)

@@ -12,13 +12,16 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from dicom_files import CORNER, PIXELS, write_classic, write_enhanced
+from etils import epath
 from matplotlib.path import Path as Polygon
 from pydicom import uid
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from raunet_jax import io
 from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.label_formats.dicom_labels import DicomLabels
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.io.dicom.write_outlines import outlines
 from raunet_jax.workflows.predict import Model
@@ -165,6 +168,26 @@ def test_a_seg_lies_where_itk_puts_an_oblique_series():
     assert (LABELS[*found.round().astype(int).T] == volume.array[*indices.T]).all()
 
 
+@pytest.mark.parametrize("layout", ["oblique", "tilted gantry"])
+def test_both_are_read_back_as_labels(layout):
+    series(layout=layout)
+    predict()
+    grid = io.read_image("in/ct").geometry
+    for path in (SEG, RTSTRUCT):
+        labels = DicomLabels(epath.Path(path)).read(model().classes, grid)
+        np.testing.assert_array_equal(labels.T, LABELS)
+
+
+def test_a_zip_is_predicted_into_a_bucket(bucket):
+    slices = series()
+    for _ in range(2):
+        zipped = shutil.make_archive("ct", "zip", "in/ct")
+        model().segment_files(zipped, bucket, per_structure=True, **BOTH)
+    seg = highdicom.seg.segread((bucket / "ct.seg.dcm").read_bytes())
+    np.testing.assert_array_equal(seg_labels(seg, slices), LABELS)
+    assert io.read_values(bucket / "ct/something.nii.gz").counts()[1] == np.sum(LABELS == 4)
+
+
 def test_uneven_steps_get_a_frame_and_contours_on_each_original_slice():
     slices = series(steps=[0, 1, 2, 3, 5, 7, 9])
     seg, rtstruct = predict()
@@ -273,6 +296,14 @@ def test_what_an_anonymiser_left_out_or_spoilt_gives_valid_files(tags):
     seg, _ = predict()
     np.testing.assert_array_equal(seg_labels(seg, slices), LABELS)
     assert_valid()
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_a_weight_that_is_no_number_is_left_out():
+    series(PatientWeight="70.5")
+    for path in Path("in/ct").iterdir():
+        path.write_bytes(path.read_bytes().replace(b"70.5", b"70,5"))
+    assert all("PatientWeight" not in dataset for dataset in predict())
 
 
 @pytest.mark.parametrize(

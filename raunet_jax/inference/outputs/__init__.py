@@ -36,7 +36,7 @@ OPTIONAL_OUTPUTS = {
         "lesion_report:LesionReportWriter",
     ),
     "per_structure": Option(
-        "also write a binary mask of each structure", "structure_masks:StructureMaskWriter"
+        "also write a binary mask of each structure", "binary_masks:StructureMaskWriter"
     ),
     "dicom_seg": Option(
         "for DICOM scans, also write a DICOM Segmentation, for a PACS or a viewer",

@@ -127,7 +127,8 @@ def new_object(
     dataset.update(own)
     now = datetime.datetime.now()
     for event in _DATED[modality]:
-        dataset.update({f"{event}Date": f"{now:%Y%m%d}", f"{event}Time": f"{now:%H%M%S}"})
+        setattr(dataset, f"{event}Date", f"{now:%Y%m%d}")
+        setattr(dataset, f"{event}Time", f"{now:%H%M%S}")
     return dataset
 
 

@@ -11,8 +11,9 @@ from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import validate_value
 
-from raunet_jax.core.geometry import LPS_TO_RAS, Geometry
+from raunet_jax.core.geometry import Geometry
 from raunet_jax.io.dicom.slices import Slice
+from raunet_jax.io.dicom.steps import slice_planes
 
 _IDENTITY = ("PatientName", "PatientID", "AccessionNumber")
 """A PACS matches on these, so they are copied even if they break the standard's rules."""
@@ -32,7 +33,9 @@ _SERIES_UIDS = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 def item(**attributes: Any) -> Dataset:
     """A data set with those of the attributes that are not `None`."""
     dataset = Dataset()
-    dataset.update({key: value for key, value in attributes.items() if value is not None})
+    for keyword, value in attributes.items():
+        if value is not None:
+            setattr(dataset, keyword, value)
     return dataset
 
 
@@ -91,10 +94,9 @@ class Source:
 
         A series with uneven steps was resampled, so its slices are not the mask's planes.
         """
-        to_voxels = np.linalg.inv(LPS_TO_RAS @ self._geometry.affine)
-        for each in self.slices:
-            index = round(to_voxels[2] @ [*each.position, 1])
-            yield each, labels[:, :, np.clip(index, 0, labels.shape[2] - 1)].T
+        nearest = np.rint(slice_planes(self._geometry)).astype(int).clip(0, labels.shape[2] - 1)
+        for each, index in zip(self.slices, nearest, strict=True):
+            yield each, labels[:, :, index].T
 
     def file_references(self) -> list[Dataset]:
         """A reference to each file."""
