@@ -10,6 +10,7 @@ from etils import epath
 from raunet_jax.config.annotation_settings import AnnotationSettings
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.text import some
+from raunet_jax.data.discovery.propose_classes import read_sample
 from raunet_jax.data.discovery.reading import Reading
 from raunet_jax.data.names.split_names import names_a_split
 from raunet_jax.data.sources.annotation_export import by_format, image_name, listing_of
@@ -17,8 +18,10 @@ from raunet_jax.data.sources.annotations.contents import Contents, contents_of, 
 from raunet_jax.data.sources.annotations.grouping import shared_by_splits
 from raunet_jax.data.sources.annotations.labelled import Selection, select
 from raunet_jax.data.sources.annotations.parts import FORMATS, Part, read_parts
+from raunet_jax.data.sources.listing import FileCase, Listing
 
 _MOST_CHOICES = 3
+_DRAWN = 12
 
 
 def annotation_readings(
@@ -47,36 +50,64 @@ def annotation_readings(
 
 def _readings(format: str, parts: list[Part], contents: Contents) -> Iterator[Reading]:
     settings = AnnotationSettings.model_validate({"format": format})
+    filled = [s for part in parts for each in part.drawings for s in each.shapes if s.fill]
+    if filled and all(shape.is_box for shape in filled):
+        raise InputError(
+            f"The {FORMATS[format]} annotations hold only boxes or points, as for detection. "
+            f"To train on them as masks even so, set data.annotations to {{format: {format}}}."
+        )
     selection = select(parts, contents, settings)
     choices = _choices(parts, selection)
     if not choices:
         yield _reading(parts, selection, contents, settings)
     for paths in choices:
-        files = tuple(_pattern(path, contents, format) for path in sorted(paths))
-        settings = settings.model_copy(update={"files": sum(files, ())})
-        chosen = [part for part in parts if part.path in paths or not part.drawings]
-        chosen = [part for part in chosen if part.path in paths or not part.problems]
-        yield _reading(chosen, select(chosen, contents, settings), contents, settings)
+        files = [file for path in sorted(paths) for file in _patterns(path, contents, format)]
+        own = settings.model_copy(update={"files": tuple(files)})
+        chosen = [part for part in parts if part.path in paths]
+        left = [p.path or "." for p in parts if p.path not in paths and (p.drawings or p.problems)]
+        note = f"Left out {some(left, 3)}: damaged, or on pictures that are taken or missing."
+        yield _reading(chosen, select(chosen, contents, own), contents, own, note)
 
 
 def _reading(
-    parts: list[Part], selection: Selection, contents: Contents, settings: AnnotationSettings
+    parts: list[Part],
+    selection: Selection,
+    contents: Contents,
+    settings: AnnotationSettings,
+    *notes: str,
 ) -> Reading:
     listing = listing_of(parts, selection, contents, settings)
+    said = [*notes, *listing.notes]
     if shared := shared_by_splits(listing):
-        note = (
+        said.append(
             f"Set the export's own split aside, since it has {some(shared, 3)} on both sides, "
             "which would flatter the scores."
         )
-        listing = replace(listing, splits={}, notes=[*listing.notes, note])
+        listing = replace(listing, splits={})
         settings = settings.model_copy(update={"own_split": False})
+    if hidden := _hidden_classes(listing):
+        said.append(
+            f"Other shapes lie on all of {some(hidden, 3)} in some pictures. If that is not meant, "
+            "list the classes from bottom to top in data.segment_order."
+        )
     where = f" in {some(settings.files, 3)}" if settings.files else ""
-    own = settings.model_dump(mode="json", exclude_defaults=True)
     return Reading(
-        f"{FORMATS[parts[0].format or settings.format or '']} annotations{where}",
-        {"annotations": own},
-        listing,
+        f"{FORMATS[str(settings.format)]} annotations{where}",
+        {"annotations": settings.model_dump(mode="json", exclude_defaults=True)},
+        replace(listing, notes=said),
     )
+
+
+def _hidden_classes(listing: Listing[FileCase]) -> list[str]:
+    """Tools show shapes translucent, so nobody sees that the cornea was drawn over the pupil."""
+
+    def hidden(case: FileCase) -> set[str]:
+        values = case.label_values()
+        return set((values.segments or {}).values()) - set(map(str, values.counts()))
+
+    if not listing.cases:
+        return []
+    return sorted(set().union(*read_sample(listing.cases, _DRAWN, hidden)))
 
 
 def _choices(parts: list[Part], selection: Selection) -> list[set[str]]:
@@ -111,7 +142,7 @@ def _choices(parts: list[Part], selection: Selection) -> list[set[str]]:
     return choices
 
 
-def _pattern(path: str, contents: Contents, format: str) -> tuple[str, ...]:
+def _patterns(path: str, contents: Contents, format: str) -> tuple[str, ...]:
     """What stands for a part in `files`. A folder would bring those within it too."""
     if path != folder_of(path):
         return (path,)

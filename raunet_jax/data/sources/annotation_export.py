@@ -19,7 +19,6 @@ from raunet_jax.data.sources.annotations.pictures import bare
 from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.io.annotations.drawing import is_background
 from raunet_jax.io.annotations.labelme import IGNORED
-from raunet_jax.io.paths import VIDEOS
 from raunet_jax.io.video_stills import still_path
 
 
@@ -74,7 +73,7 @@ def listing_of(
     splits = own_splits(labelled)
     drawn = [name for name in selection.classes if name != IGNORED and not is_background(name)]
     return Listing(
-        [_case(name, each, contents.top) for name, each in labelled.items()],
+        [_case(name, each, contents) for name, each in labelled.items()],
         splits if settings.own_split else {},
         ClassTable(
             ("background", *drawn),
@@ -100,22 +99,18 @@ def refuse_boxes(parts: Sequence[Part], selection: Selection, contents: Contents
     )
 
 
-def labels_of(each: Labelled, picture: epath.Path | None) -> DrawnLabels:
+def labels_of(each: Labelled, contents: Contents, picture: epath.Path | None) -> DrawnLabels:
     """A drawing as a source of labels."""
     part, drawing = each.part, each.drawing
     is_read_again = part.is_folder and drawing.shapes
-    path = epath.Path(drawing.file)
+    path = contents.as_path(drawing.file)
     return DrawnLabels(path, part.format, None if is_read_again else drawing, picture, part.names)
 
 
 def image_name(each: Labelled) -> str:
     """The path of a picture that was found, without its suffix; of a frame, as `predict` has it."""
     path = each.found[0]
-    return f"{bare(path)}/{each.drawing.frame:06d}" if _is_video(path) else bare(path)
-
-
-def _is_video(path: str) -> bool:
-    return path.lower().endswith(VIDEOS)
+    return f"{bare(path)}/{each.drawing.frame:06d}" if each.is_in_a_video else bare(path)
 
 
 def _usable(
@@ -159,10 +154,10 @@ def _usable(
     return {key: rivals[0] for key, rivals in claims.items() if len(rivals) == 1}
 
 
-def _case(name: str, each: Labelled, top: str) -> FileCase:
+def _case(name: str, each: Labelled, contents: Contents) -> FileCase:
     (file,) = each.found
-    picture = epath.Path(top + file)
-    if _is_video(file):
+    picture = contents.as_path(contents.top + file)
+    if each.is_in_a_video:
         picture = still_path(picture, each.drawing.frame)
-    kind = EmbeddedCase if top + file == each.drawing.file else FileCase
-    return kind(name, name, (picture,), labels_of(each, picture))
+    kind = EmbeddedCase if contents.top + file == each.drawing.file else FileCase
+    return kind(name, name, (picture,), labels_of(each, contents, picture))

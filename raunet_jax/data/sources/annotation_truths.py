@@ -2,15 +2,16 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Sequence
 
 from etils import epath
 
 from raunet_jax.config.annotation_settings import AnnotationSettings
 from raunet_jax.config.data_settings import DataSettings
-from raunet_jax.core.errors import raise_problems
-from raunet_jax.core.text import normal
+from raunet_jax.core.errors import InputError, raise_problems
+from raunet_jax.core.text import normal, some
 from raunet_jax.data.sources.annotation_export import by_format, image_name, labels_of, refuse_boxes
-from raunet_jax.data.sources.annotations.contents import contents_of, folder_of
+from raunet_jax.data.sources.annotations.contents import contents_of
 from raunet_jax.data.sources.annotations.grouping import video_name
 from raunet_jax.data.sources.annotations.labelled import Labelled, select
 from raunet_jax.data.sources.annotations.parts import read_parts
@@ -36,31 +37,41 @@ def annotation_truths(top: epath.Path, settings: DataSettings) -> list[NamedLabe
     if not exports:
         return []
     refuse_boxes(parts, selection := select(parts, contents, own), contents)
-    names = [_image(each) for each in selection.labelled]
-    is_repeated = max(Counter(names).values(), default=0) > 1
-    return [
-        NamedLabels(
-            normal(_image(each, with_place=True) if is_repeated else name),
-            labels_of(each, None),
-            video_name(each),
+    names = _images(selection.labelled)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        files = (
+            e.drawing.file for e, n in zip(selection.labelled, names, strict=True) if n == twice[0]
         )
+        raise InputError(
+            f"These pictures are annotated more than once, as in {some(dict.fromkeys(files))}: "
+            f"{some(twice, 3)}. Narrow --truth to one annotation of each."
+        )
+    return [
+        NamedLabels(name, labels_of(each, contents, None), video_name(each))
         for name, each in zip(names, selection.labelled, strict=True)
     ]
 
 
-def _image(each: Labelled, *, with_place: bool = False) -> str:
-    """With no picture to go by, a path that a file states is taken to be from the top, unless
-    several files state the same. Then each file's own place tells them apart."""
-    drawing = each.drawing
-    if len(each.found) == 1:
-        return image_name(each)
+def _images(labelled: Sequence[Labelled]) -> list[str]:
+    """Where pictures are not there, folders are guesses. So as few are given as tell them apart."""
+    choices = [
+        [image_name(each)] * 3 if len(each.found) == 1 else _guesses(each) for each in labelled
+    ]
+    for names in zip(*choices, strict=True):
+        if len(set(names)) == len(names):
+            return list(map(normal, names))
+    return [normal(own[-1]) for own in choices]
+
+
+def _guesses(each: Labelled) -> list[str]:
+    """The picture's name, its stated path, and that path from the annotations' own place."""
+    drawing, part = each.drawing, each.part
     if drawing.video and drawing.video.name:
         stated = f"{bare(drawing.video.name)}/{drawing.frame:06d}"
+        name = "/".join(stated.split("/")[-2:])
     else:
         stated = bare(drawing.pictures[0]).replace("\\", "/")
-    if with_place or each.part.is_folder:
-        stated = posixpath.join(folder_of(each.part.path), stated)
-    if with_place and not each.part.is_folder:
-        stem = posixpath.splitext(posixpath.basename(each.part.path))[0]
-        stated = stated if folder_of(each.part.path) else f"{stem}/{stated}"
-    return "/".join(level for level in posixpath.normpath(stated).split("/") if level.strip("."))
+        name = posixpath.basename(stated)
+    place = f"{part.name}/"
+    paths = (posixpath.normpath(path).split("/") for path in (name, stated, place + stated))
+    return ["/".join(level for level in levels if level.strip(".")) for levels in paths]

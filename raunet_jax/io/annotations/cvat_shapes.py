@@ -14,7 +14,8 @@ type _Fields = Mapping[str, str]
 
 def shape_of(label: str, tag: str, fields: _Fields) -> Shape:
     """Of an element of the XML."""
-    return Shape(label, _FILLS[tag], fields) if tag in _FILLS else Shape(label)
+    is_box = tag == "box" and not float(fields.get("rotation", 0))
+    return Shape(label, _FILLS.get(tag), fields, is_box=is_box)
 
 
 def _polygon(fields: _Fields, size: Size) -> np.ndarray:
@@ -26,7 +27,7 @@ def _box(fields: _Fields, size: Size) -> np.ndarray:
     diagonal = fills.points_of([fields[key] for key in ("xtl", "ytl", "xbr", "ybr")], size)
     angle = math.radians(float(fields.get("rotation", 0)))
     corners = fills.turned(fills.box_corners(diagonal), diagonal.mean(axis=0), angle)
-    return fills.coco_polygon(fills.points_of(corners, size), size)
+    return fills.coco_polygon(fills.points_of(corners.round(2), size), size)
 
 
 def _mask(fields: _Fields, size: Size) -> np.ndarray:
@@ -54,13 +55,15 @@ def _ellipse(fields: _Fields, size: Size) -> np.ndarray:
 
 
 def _line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The pixels at whole steps along the longer axis, and that of the end."""
+    """The pixels at whole steps along the longer axis, that of the end, and one in each row."""
     across, down = np.abs(end - start)
     axis = int(down >= across)
     start, end = (start, end) if start[axis] <= end[axis] else (end, start)
     length = max(across, down)
     steps = np.arange(int(length) + 1)[:, None] / (length or 1)
-    return np.floor(np.vstack([start + steps * (end - start), end]) + 0.5).astype(int)
+    top, bottom = sorted(([x, math.floor(y + 0.5)] for x, y in (start, end)), key=lambda p: p[1])
+    rows = np.linspace(top, bottom, bottom[1] - top[1], endpoint=False)
+    return np.floor(np.vstack([start + steps * (end - start), end, rows]) + 0.5).astype(int)
 
 
 _CORNERS = ((3, 90), (10, 30), (15, 18), (math.inf, 5))

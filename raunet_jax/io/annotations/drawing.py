@@ -28,12 +28,14 @@ class Shape(NamedTuple):
     Attributes:
       fill: `None` for what has no area, such as a key point.
       lacks_outline: whether it has an area, but the file does not give it, as with a bare box.
+      is_box: whether it is an upright box that its tool fills, or a point that it makes a dot of.
     """
 
     label: str
     fill: Fill | None = None
     outline: Any = None
     lacks_outline: bool = False
+    is_box: bool = False
 
     def mask(self, size: Size) -> np.ndarray:
         """The pixels that it covers."""

@@ -56,38 +56,39 @@ def coco_runs(text: bytes) -> np.ndarray:
     return runs
 
 
-def opencv_polygon(points: np.ndarray, size: Size, rounding: Callable[[float], int]) -> np.ndarray:
+def opencv_polygon(points: np.ndarray, size: Size, slide: Callable[[float], float]) -> np.ndarray:
     """As OpenCV's `fillPoly` fills whole-number points: what is inside, and the outline too.
 
     Pillow's own polygons differ from that by 5% on small shapes, and OpenCV weighs 170 MB.
 
     Args:
-      rounding: how the end of an edge moves to a pixel, where the picture's border cuts it.
+      slide: rounds how far the end of an edge moves along the border that cuts it. OpenCV's is
+        `int`; with `float` the end goes to the nearest pixel.
     """
     canvas = Image.new("1", size[::-1])
     pen, path = ImageDraw.Draw(canvas), []
     corners = [(int(x), int(y)) for x, y in points]
     for start, end in itertools.pairwise([*corners, *corners[:1]]):
         path.append(start)
-        if edge := _within(start, end, size, rounding):
+        if edge := _within(start, end, size, slide):
             path += edge
             # From right to left, Pillow's line takes the same pixels as OpenCV's.
             pen.line(sorted(edge, reverse=True), fill=1)
     return coco_polygon(np.reshape(path, (-1, 2)) + 0.5, size) | np.asarray(canvas)
 
 
-def _within(start: _Point, end: _Point, size: Size, rounding: Callable[[float], int]) -> list:
+def _within(start: _Point, end: _Point, size: Size, slide: Callable[[float], float]) -> list:
     """The two ends of the part of an edge that is in the picture, or none."""
-    ends = [list(start), list(end)]
+    ends: list[list[float]] = [list(start), list(end)]
     for axis, last in ((1, size[0] - 1), (0, size[1] - 1)):
         if max(p[axis] for p in ends) < 0 or min(p[axis] for p in ends) > last:
             return []
         for point, other in (ends, ends[::-1]):
             if cut := min(max(point[axis], 0), last) - point[axis]:
                 across, along = other[1 - axis] - point[1 - axis], other[axis] - point[axis]
-                point[1 - axis] += rounding(cut * across / along)
+                point[1 - axis] += slide(cut * across / along)
                 point[axis] += cut
-    return [tuple(point) for point in ends]
+    return [(round(x), round(y)) for x, y in ends]
 
 
 def from_runs(runs: Any, size: Size) -> np.ndarray:

@@ -41,7 +41,9 @@ def _shape(shape: dict[str, Any]) -> Shape:
     label, kind = str(shape["label"]), shape.get("shape_type")
     if kind == "points":  # These are prompts for its AI tools, which it does not draw.
         return Shape(label)
-    return Shape(label, _mask if kind == "mask" else _figure, shape)
+    return Shape(
+        label, _mask if kind == "mask" else _figure, shape, is_box=kind in ("rectangle", "point")
+    )
 
 
 def _figure(shape: dict[str, Any], size: Size) -> np.ndarray:

@@ -56,7 +56,7 @@ def read_supervisely(file: str, content: dict[str, Any]) -> AnnotationFile | Non
 
 def _shape(label: Any, figure: dict[str, Any], geometry: dict[str, Any]) -> Shape:
     kind = figure.get("geometryType") or figure.get("shape") or _kind_in_old_files(geometry)
-    return Shape(str(label), _FILLS[kind], geometry) if kind in _FILLS else Shape(str(label))
+    return Shape(str(label), _FILLS.get(kind), geometry, is_box=kind == "rectangle")
 
 
 def _kind_in_old_files(geometry: dict[str, Any]) -> str:
@@ -66,7 +66,7 @@ def _kind_in_old_files(geometry: dict[str, Any]) -> str:
 
 
 def _ring(points: Any, size: Size) -> np.ndarray:
-    return fills.opencv_polygon(np.floor(fills.points_of(points, size)), size, round)
+    return fills.opencv_polygon(np.floor(fills.points_of(points, size)), size, float)
 
 
 def _with_holes(rings: dict[str, Any], size: Size) -> np.ndarray:
@@ -91,7 +91,9 @@ def _rectangle(geometry: dict[str, Any], size: Size) -> np.ndarray:
 
 def _oriented_box(geometry: dict[str, Any], size: Size) -> np.ndarray:
     diagonal = fills.points_of(geometry["points"], size)
-    corners = fills.turned(fills.box_corners(diagonal), diagonal.mean(axis=0), geometry["angle"])
+    corners = fills.turned(
+        fills.box_corners(diagonal), diagonal.sum(axis=0) // 2, geometry["angle"]
+    )
     return fills.opencv_polygon(np.floor(fills.points_of(corners, size)), size, int)
 
 

@@ -23,7 +23,8 @@ _SLACK = 0.05
 
 def looks_like_yolo(file: str, text: str) -> bool:
     """Whether `text` begins as YOLO's labels do. Among `labels`, any row of numbers counts."""
-    return bool(_FIRST_LINE.match(text) or (_NUMBERS.match(text) and _LABELS_FOLDER.match(file)))
+    row = _FIRST_LINE.match(text) or (_LABELS_FOLDER.match(file) and _NUMBERS.match(text))
+    return bool(row) and "." in text  # A table of which tools are in view has only 0 and 1.
 
 
 def read_yolo(file: str, text: str, names: Mapping[int, str]) -> AnnotationFile:

@@ -4,14 +4,12 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from raunet_jax.core.text import normal
 from raunet_jax.data.grouped_cases import grouped_cases, without_splits
 from raunet_jax.data.names.groups import by_names
 from raunet_jax.data.names.parts import shared_folders
 from raunet_jax.data.names.split_names import names_a_split, splits_in_names, usual_split
-from raunet_jax.data.sources.annotations.contents import folder_of
 from raunet_jax.data.sources.annotations.labelled import Labelled
 from raunet_jax.data.sources.annotations.pictures import bare
 from raunet_jax.data.sources.listing import FileCase, Ids, Listing
@@ -60,25 +58,18 @@ def known_videos(cases: Mapping[str, Labelled], splits: Mapping[str, str]) -> Id
     if videos:
         return Ids(videos, "the export's videos")
     names = list(cases)
-    sample = without_splits(_sample(names), splits)
-    if by_names(sample, splits, frames=True).is_known:
+    sample = names[:: 1 + len(names) // _SAMPLED]  # Reading 50,000 names takes seconds.
+    if by_names(without_splits(sample, splits), splits, frames=True).is_known:
         return None
     for origin, ids in (
-        ("the pictures' folders", {n: folder_of(n).rstrip("/") or "." for n in names}),
+        ("the pictures' folders", {name: posixpath.dirname(name) or "." for name in names}),
         ("the export's tasks", {n: c.drawing.task for n, c in cases.items() if c.drawing.task}),
-        ("the annotation files", {n: c.part.path or "." for n, c in cases.items()}),
+        ("the annotation files", {name: case.part.name for name, case in cases.items()}),
     ):
-        # If there is just one in each split, they are the splits and no videos.
-        if len({(splits.get(name), own) for name, own in ids.items()}) > len(
-            set(map(splits.get, ids))
-        ):
-            return Ids(
-                {
-                    n: posixpath.splitext(own)[0] if own.endswith((".json", ".xml")) else own
-                    for n, own in ids.items()
-                },
-                origin,
-            )
+        # One in each split is only that split, and one for each picture says nothing.
+        places = {(splits.get(name), own) for name, own in ids.items()}
+        if len(set(map(splits.get, ids))) < len(places) <= len(ids) / 2:
+            return Ids(ids, origin)
     originals = {name: _COPY.sub("", posixpath.basename(name)) for name in names}
     if any(_COPY.search(n) and not re.search(r"\d", own) for n, own in originals.items()):
         return Ids(originals, "Roboflow's names")  # Names join only what has a number.
@@ -89,15 +80,8 @@ def shared_by_splits(listing: Listing[FileCase]) -> list[str]:
     """The videos or pictures that the export's own split has on two sides."""
     if not listing.splits:
         return []
-    chosen = set(_sample([case.name for case in listing.cases]))
-    sample = replace(listing, cases=[case for case in listing.cases if case.name in chosen])
-    if ids := listing.ids:
-        kept = {name: own for name, own in ids.of_case.items() if name in chosen}
-        sample = replace(sample, ids=ids._replace(of_case=kept))
-    pairs = {
-        (c.group, usual_split(listing.splits.get(c.name, "train")))
-        for c in grouped_cases(sample, None).cases
-    }
+    cases = grouped_cases(listing, None).cases
+    pairs = {(case.group, usual_split(listing.splits.get(case.name, "train"))) for case in cases}
     return sorted(group for group, sides in Counter(g for g, _ in pairs).items() if sides > 1)
 
 
@@ -105,14 +89,5 @@ def video_name(case: Labelled) -> str:
     """Empty if the export does not say that it is a frame of a video."""
     if not case.drawing.video:
         return ""
-    stated = case.drawing.video.name
-    return normal(
-        posixpath.basename(bare(stated))
-        or case.drawing.task
-        or posixpath.splitext(case.part.path)[0]
-    )
-
-
-def _sample(names: list[str]) -> list[str]:
-    """Reading 50,000 names takes seconds."""
-    return sorted(names)[:: 1 + len(names) // _SAMPLED]
+    stated = case.found[0] if case.is_in_a_video else posixpath.basename(case.drawing.video.name)
+    return normal(bare(stated) or case.drawing.task or case.part.name)

@@ -12,6 +12,7 @@ from raunet_jax.data.sources.annotations.contents import Contents, folder_of, wi
 from raunet_jax.data.sources.annotations.parts import Part
 from raunet_jax.data.sources.annotations.pictures import Found, Index, bare, find_pictures
 from raunet_jax.io.annotations.drawing import Drawing
+from raunet_jax.io.paths import VIDEOS
 
 _UNFINISHED = 10
 """A run of this many empty pictures at the end is work not done, if it is a tenth of them all."""
@@ -23,6 +24,7 @@ _NOTES = {
     "box": "Passed over {} picture(s) in which an object lacks its outline, as a bare box does, "
     "such as {}.",
     "flat": "Did not draw the points, lines or bare boxes of {} picture(s), such as {}.",
+    "filled": "Filled the boxes or dots of {} picture(s), as the tool does, such as {}.",
     "unlisted": "Passed over {} picture(s) that have no annotation, such as {}.",
 }
 
@@ -33,6 +35,11 @@ class Labelled(NamedTuple):
     part: Part
     drawing: Drawing
     found: Found
+
+    @property
+    def is_in_a_video(self) -> bool:
+        """Whether what was found is a video, and not a picture."""
+        return bool(self.found) and self.found[0].lower().endswith(VIDEOS)
 
     @property
     def name(self) -> str:
@@ -69,7 +76,8 @@ def select(parts: Sequence[Part], contents: Contents, settings: AnnotationSettin
     """Finds the pictures of `parts`, which are of one format, and settles the empty ones."""
     folders = [settings.images] if settings.images else []
     pictures, videos = (
-        Index(within(each, folders)) for each in (contents.pictures, contents.videos)
+        Index(within(each, folders), are_chosen=bool(folders))
+        for each in (contents.pictures, contents.videos)
     )
     drawn = {s.label for part in parts for each in part.drawings for s in each.shapes if s.fill}
     declared = [name for part in parts for name in part.classes if name in drawn]
@@ -114,6 +122,8 @@ def _settle(
         else:
             if flat or is_empty[n]:
                 selection.note("background" if is_empty[n] else "flat", 1, each.name)
+            if any(shape.is_box for shape in each.drawing.shapes):
+                selection.note("filled", 1, each.name)
             selection.labelled.append(each)
 
 

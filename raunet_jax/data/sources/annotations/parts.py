@@ -1,9 +1,11 @@
 """Finding and reading the annotation files of a folder."""
 
 import itertools
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from raunet_jax.core.errors import InputError
@@ -25,6 +27,7 @@ _ENDINGS = {"cvat": ".xml", "yolo": ".txt"}
 _ROW = re.compile(r"[\s\d.,;-]+$", re.MULTILINE)
 """Text among the labels that has no row of numbers first is a list or a note."""
 _TRIED = 20
+_BATCH = 50
 _START = 200
 """The bytes of a text file that tell whether it is YOLO's."""
 
@@ -52,6 +55,11 @@ class Part:
     def is_folder(self) -> bool:
         return self.path[-1:] in ("", "/")
 
+    @property
+    def name(self) -> str:
+        """Its path, without a suffix."""
+        return posixpath.normpath(self.path) if self.is_folder else self.path.rpartition(".")[0]
+
 
 def read_parts(contents: Contents, format: str | None, files: Sequence[str]) -> list[Part]:
     """Those of `format` among `files`; unset, each stands for all."""
@@ -68,15 +76,12 @@ def read_parts(contents: Contents, format: str | None, files: Sequence[str]) -> 
 def _of_files(top: str, folder: str, names: list[str]) -> Iterator[Part]:
     folders: dict[str, list[Drawing]] = defaultdict(list)
     damaged = []
-    for name in names:
-        try:
-            found = read_annotations(top + folder + name, quickly=True)
-        except InputError as error:
+    for name, found in zip(names, _read_all([top + folder + n for n in names]), strict=True):
+        if isinstance(found, str):
             kind = "cvat" if name.lower().endswith(".xml") else ""
-            damaged.append(Part(folder + name, kind, problems=[str(error)]))
-            continue
-        if found and found.is_of_one_picture:
-            folders[found.format].append(_without_outlines(found))
+            damaged.append(Part(folder + name, kind, problems=[found]))
+        elif found and found.is_of_one_picture:
+            folders[found.format] += found.drawings
         elif found:
             yield Part(folder + name, found.format, list(found.drawings), found.classes)
     yield from (Part(folder, kind, drawings) for kind, drawings in folders.items())
@@ -104,16 +109,31 @@ def _of_yolo(
         return
     part.names, part.classes = description.names, list(description.names.values())
     split = description.split_of(folder)
-    for file in files:
-        try:
-            found = read_annotations(file, part.names)
-        except InputError as error:
-            if file != description.file and _ROW.match(read_text(file, _START)):
-                part.problems.append(str(error))
-        else:
-            assert found is not None
-            part.drawings.append(_without_outlines(found)._replace(split=split))
+    for file, found in zip(files, _read_all(files, part.names), strict=True):
+        if isinstance(found, AnnotationFile):
+            part.drawings.append(found.drawings[0]._replace(split=split))
+        elif found and file != description.file and _ROW.match(read_text(file, _START)):
+            part.problems.append(found)
     yield part
+
+
+def _read_all(
+    files: Sequence[str], names: Mapping[int, str] | None = None
+) -> list[AnnotationFile | str | None]:
+    """What each holds, or why it cannot be read. Threads overlap the waits for the disk."""
+
+    def read(file: str) -> AnnotationFile | str | None:
+        try:
+            found = read_annotations(file, names, quickly=True)
+        except InputError as error:
+            return str(error)
+        return _without_outlines(found) if found and found.is_of_one_picture else found
+
+    if len(files) <= _BATCH:
+        return list(map(read, files))
+    with ThreadPoolExecutor(4) as pool:
+        batches = pool.map(lambda batch: list(map(read, batch)), itertools.batched(files, _BATCH))
+        return [found for batch in batches for found in batch]
 
 
 def _holds_yolo(files: Sequence[str]) -> bool:
@@ -123,7 +143,7 @@ def _holds_yolo(files: Sequence[str]) -> bool:
     return any(itertools.starmap(looks_like_yolo, tried))
 
 
-def _without_outlines(found: AnnotationFile) -> Drawing:
+def _without_outlines(found: AnnotationFile) -> AnnotationFile:
     (drawing,) = found.drawings
-    kinds = {Shape(s.label, s.fill, None, s.lacks_outline): None for s in drawing.shapes}
-    return drawing._replace(shapes=tuple(kinds))
+    kinds = {Shape(s.label, s.fill, None, s.lacks_outline, s.is_box): None for s in drawing.shapes}
+    return found._replace(drawings=[drawing._replace(shapes=tuple(kinds))])

@@ -5,6 +5,7 @@ ever compared with those found under the top, so none can lead out of it.
 """
 
 import functools
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from raunet_jax.core.text import normal
-from raunet_jax.data.names.parts import parts_of, shared_folders
+from raunet_jax.data.names.parts import PATIENT, VIDEO, parts_of, shared_folders
 from raunet_jax.data.names.split_names import usual_split
 from raunet_jax.data.sources.annotations.contents import folder_of
 from raunet_jax.data.sources.annotations.parts import Part
@@ -21,7 +22,10 @@ from raunet_jax.io.paths import FRAMES, VIDEOS
 
 type Found = tuple[str, ...]
 """Paths from the top: none if the file is missing, and several if it may be any of them."""
+type _Words = frozenset[tuple[str, str]]
+"""Words, each with its number if it has one."""
 
+_MASKS = re.compile(r"(mask|segmentation(class|object))[^/]*/$")
 _NOT_PICTURES = re.compile(
     r"mask|label|seg|overlay|preview|depth|thumb|visuali[sz]|\b(gt|vi[sz])\b"
 )
@@ -30,34 +34,46 @@ _OF_PICTURES = re.compile(r"(image|img|frame|picture|photo)s?/$")
 
 
 class Index:
-    """Pictures or videos, by their names without a suffix."""
+    """Pictures or videos, by their names in any case.
 
-    def __init__(self, folders: dict[str, list[str]]) -> None:
-        self.folders = folders
+    Args:
+      are_chosen: whether the user named these folders, so that none is to be doubted.
+    """
+
+    def __init__(self, folders: dict[str, list[str]], *, are_chosen: bool) -> None:
+        self.folders, self._are_chosen = folders, are_chosen
         self._holders: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for folder, names in folders.items():
             for name in names:
-                self._holders[_key(name)].setdefault(folder, []).append(name)
+                for key in (whole := _key(name), bare(whole)):
+                    self._holders[key].setdefault(folder, []).append(name)
 
     def find(self, names: Sequence[str], stated: str, source: str, hint: str = "") -> list[Found]:
         """The files of `names`, which the annotations at `source` put in the folder `stated`."""
-        holders = [
-            self._holders.get(_key(name)) or self._holders.get(_key(unquote(name)), {})
-            for name in names
-        ]
+        holders = list(map(self._holders_of, names))
         exact = posixpath.normpath(f"{folder_of(source)}{stated}x")[:-1]
         best = {exact}
         if not any(exact in own for own in holders):
-            best = set().union(*holders)
+            said = _words(f"{source}/{hint}/{stated}")
+            best = {f for f in set().union(*holders) if self._are_chosen or _may_be(f, said)}
             # If no name is in two folders, the pictures may be spread over any.
-            if any(len(own) > 1 for own in holders):
-                ranks = {folder: _rank(folder, stated, source, hint) for folder in best}
+            if best and any(len(own) > 1 for own in holders):
+                ranks = {folder: _rank(folder, stated, source, said) for folder in best}
                 highest = max(ranks.values())
                 best = {folder for folder, rank in ranks.items() if rank == highest}
         return [
-            tuple(f + each for f in sorted(own.keys() & best) for each in _alike(name, f, own[f]))
+            tuple(
+                folder + each
+                for folder in sorted(own.keys() & best)
+                for each in ([name] if name in own[folder] else own[folder])
+            )
             for name, own in zip(names, holders, strict=True)
         ]
+
+    def _holders_of(self, name: str) -> dict[str, list[str]]:
+        """A name may be quoted as in a URL, or its picture may since have been converted."""
+        key, get = _key(name), self._holders.get
+        return get(key) or get(bare(key)) or get(bare(_key(unquote(name)))) or {}
 
 
 def find_pictures(part: Part, pictures: Index, videos: Index) -> list[Found]:
@@ -107,36 +123,33 @@ def _find_video(name: str, task: str, source: str, videos: Index) -> Found:
 
 
 def _key(name: str) -> str:
-    return bare(name if name.isascii() else normal(name)).casefold()
+    return (name if name.isascii() else normal(name)).casefold()
 
 
-def _alike(wanted: str, folder: str, names: list[str]) -> list[str]:
-    """Pictures get converted, so another suffix will do, unless it may be that of a mask."""
-    if wanted in names:
-        return [wanted]
-    same = [name for name in names if normal(name).casefold() == normal(wanted).casefold()]
-    is_mask = bare(wanted) != wanted and _NOT_PICTURES.search(
-        posixpath.basename(folder[:-1]).lower()
-    )
-    return same or ([] if is_mask else names)
+def _may_be(folder: str, said: _Words) -> bool:
+    """Not if it holds masks, or is of `video2` while the annotations are of `video1`."""
+    own = {(word, number) for word, number in _words(folder) if number and word in PATIENT | VIDEO}
+    others = {word for word, number in own - said} - {word for word, number in own & said}
+    is_anothers = any(number and word in others for word, number in said)
+    return not is_anothers and not _MASKS.search(folder.lower())
 
 
-def _rank(folder: str, stated: str, source: str, hint: str) -> tuple[int, ...]:
-    """How likely `folder` is: its end is the stated one, it is no masks', it is named after the
-    annotations, and it lies near them."""
-    own, wanted = (path.lower().split("/")[-2::-1] for path in (folder, stated))
-    same_end = shared_folders(["/".join([*own, ""]), "/".join([*wanted, ""])])
+def _rank(folder: str, stated: str, source: str, said: _Words) -> tuple[int, ...]:
+    """How likely `folder` is: its end is the stated one, it holds no by-product, it is named after
+    the annotations, and it lies near them."""
+    ends = (path.lower().split("/")[-2::-1] for path in (folder, stated))
     return (
-        "/".join([*own, ""])[:same_end].count("/"),
+        len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(*ends, strict=False)))),
         -len(_NOT_PICTURES.findall(folder.lower().replace("_", " "))),
-        len(_words(folder) & _words(f"{source}/{hint}/{stated}")),
+        len(_words(folder) & said),
         folder[: shared_folders([folder, source])].count("/"),
         bool(_OF_PICTURES.search(folder.lower())),
     )
 
 
 @functools.lru_cache(maxsize=2**14)
-def _words(path: str) -> frozenset[object]:
+def _words(path: str) -> _Words:
     """What a path names. `val2017` and `valid` have their split in common."""
-    named = {part[:2] for level in path.split("/") for part in parts_of(level)}
-    return frozenset(named | set(map(usual_split, path.split("/"))) - {None})
+    levels = path.split("/")
+    named = {(part.word, part.number) for level in levels for part in parts_of(level)}
+    return frozenset(named | {(split, "") for split in map(usual_split, levels) if split})
