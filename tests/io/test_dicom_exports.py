@@ -73,7 +73,7 @@ def test_several_series_are_listed_and_chosen(tmp_path, pack):
     write(tmp_path / "ct", 1, SeriesNumber=4, SeriesDescription="Arterial 1mm")
     write(tmp_path / "ct", 2, 5, SeriesNumber=12, SeriesDescription="Venous  1mm")
     path = pack(tmp_path / "ct")
-    listed = r'data.series=12`:\n  series 4, "Arterial 1mm": CT of 5x4x3\n  series 12, .*5x4x5'
+    listed = r"data.series=12`:\n  series 4, .Arterial 1mm.: CT of 5x4x3\n  series 12, .*5x4x5"
     with pytest.raises(InputError, match=f"mixes 2 DICOM series. .*{listed}"):
         predicted(path)
     assert predicted(path, 4) == predicted(path, "4") == predicted(path, "art*") == {"ct": (1, 3)}

@@ -9,9 +9,10 @@ from etils import epath
 
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.config.dicom_settings import DicomSettings
-from raunet_jax.core.text import quoted
 from raunet_jax.data.discovery.reading import Reading
+from raunet_jax.data.label_formats.dicom_labels import DicomLabels
 from raunet_jax.data.sources.folders import has_dicom_labels
+from raunet_jax.data.sources.listing import FileCase, Listing
 
 if TYPE_CHECKING:
     from raunet_jax.data.sources.dicom_export import Export
@@ -27,7 +28,7 @@ def dicom_readings(root: epath.Path, files: Sequence[epath.Path]) -> list[Readin
     """
     if not has_dicom_labels(files):
         return []
-    from raunet_jax.data.sources.dicom_export import Export, declared_classes
+    from raunet_jax.data.sources.dicom_export import Export
 
     export = Export.of(root, files)
     readings = [_reading(export, {})]
@@ -43,8 +44,16 @@ def dicom_readings(root: epath.Path, files: Sequence[epath.Path]) -> list[Readin
     if not (found := [each for each in distinct.values() if each.listing.cases]):
         return []
     first, *others = found[:_MOST_RATERS]
-    classes = declared_classes(first.listing.cases)
-    return [replace(first, listing=replace(first.listing, classes=classes)), *others]
+    return [replace(first, listing=with_segment_classes(first.listing)), *others]
+
+
+def with_segment_classes(listing: Listing[FileCase]) -> Listing[FileCase]:
+    """`listing`, with the classes and their order if all its labels are SEG or RTSTRUCT files."""
+    if listing.classes or not all(isinstance(case.labels, DicomLabels) for case in listing.cases):
+        return listing
+    from raunet_jax.data.sources.dicom_export import declared_classes
+
+    return replace(listing, classes=declared_classes(listing.cases))
 
 
 def _reading(export: "Export", chosen: dict[str, Any]) -> Reading:
@@ -52,7 +61,7 @@ def _reading(export: "Export", chosen: dict[str, Any]) -> Reading:
     kinds = sorted({each.entry.role for own in pairs.labelled.values() for each in own.chosen})
     summary = f"DICOM {' and '.join(kinds)} files"
     if "labels" in chosen:
-        summary += f" that fit {quoted(chosen['labels'])}"
+        summary += f" that fit {chosen['labels']}"
     if "newest" in chosen:
         summary += ", the newest of each series"
     if pairs.orphans or pairs.unlabelled:

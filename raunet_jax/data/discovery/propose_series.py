@@ -9,6 +9,7 @@ from typing import NamedTuple
 from etils import epath
 
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.discovery.reading import Candidate
 from raunet_jax.data.sources.listing import FileCase
 from raunet_jax.io.dicom.contents import first_slice
 from raunet_jax.io.paths import FRAMES, is_dicom, is_folder, suffix
@@ -78,6 +79,27 @@ def patient_folders(root: epath.Path, files: Sequence[epath.Path]) -> list[epath
         return highest(path.parent) if is_alone else path
 
     return list(dict.fromkeys(highest(path) if is_series(path) else path for path in files))
+
+
+def likelier_first(by_series: list[Candidate], by_patient: list[Candidate]) -> list[Candidate]:
+    """Of the readings of an export's own folders, and of its `patient_folders`.
+
+    A patient's series look like the channels of one scan, but are so only if they share a grid.
+    """
+    if not (by_series and by_patient):
+        return by_series + by_patient
+    cases, others = (own[0].whole().listing.cases for own in (by_series, by_patient))
+    is_likelier = bool(cases) and len(cases) >= len(others) and _share_a_grid(cases[0].images)
+    return by_series + by_patient if is_likelier else by_patient + by_series
+
+
+def _share_a_grid(channels: Sequence[epath.Path]) -> bool:
+    from raunet_jax.io.dicom.series import series_geometry
+
+    with contextlib.suppress(InputError):
+        grids = [series_geometry(path) for path in channels if len(channels) > 1 and is_dicom(path)]
+        return all(grid.same_grid(grids[0]) for grid in grids)
+    return False
 
 
 def _label_shape(case: FileCase) -> list[int]:

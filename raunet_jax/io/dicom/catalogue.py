@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from raunet_jax.core.errors import InputError
-from raunet_jax.core.text import quoted, wildcard
+from raunet_jax.core.text import wildcard
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.dicom.entries import Entry, opened
 from raunet_jax.io.dicom.image_file import open_image
@@ -60,7 +60,7 @@ class Series:
         size = f"{first.modality} of {first.size[0]}x{first.size[1]}x{self.slices}".strip()
         date = f", on {first.date}" if first.date else ""
         number = first.series_number or "without a number"
-        return f"series {number}, {quoted(first.description)}: {size}{date}"
+        return f"series {number}, {first.description!r}: {size}{date}"
 
 
 def short_key(text: str) -> str:

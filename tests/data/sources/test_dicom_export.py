@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from dicom_files import square, write_contours, write_enhanced, write_scan
 from etils import epath
+from ruamel.yaml import YAML
 
 from raunet_jax import io
 from raunet_jax.config.data_settings import DataSettings
@@ -11,6 +12,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
 from raunet_jax.data.class_table import class_table
 from raunet_jax.data.dataset import list_source
+from raunet_jax.data.discovery.describe_folder import describe_folder
 from raunet_jax.data.discovery.dicom_readings import dicom_readings
 from raunet_jax.data.discovery.find_inputs import find_inputs
 from raunet_jax.data.discovery.propose_series import patient_folders, propose_series
@@ -158,7 +160,7 @@ def test_the_truth_of_a_tilted_series_lies_on_its_straightened_prediction(root, 
 
 def write_label(path, image, **options):
     grid = io.read_image(image, **options).geometry
-    io.write_image(path, Scan(np.ones((*grid.shape, 1), np.uint8), grid))
+    io.write_image(path, Scan(np.uint8(np.indices(grid.shape)[2, ..., None] > 0), grid))
 
 
 def test_the_series_that_has_the_size_of_the_labels_is_proposed(root):
@@ -176,6 +178,28 @@ def test_the_series_that_has_the_size_of_the_labels_is_proposed(root):
     assert [each.value for each in options] == ["Thick", "Thin"]
 
 
+@pytest.mark.parametrize("layout", ["zips", "by patient", "by kind", "converted"])
+def test_init_writes_a_config_that_reads_the_export(root, layout):
+    for n in range(1, 4):
+        top = root / {"by kind": f"images/p{n}/study{n}9"}.get(layout, f"p{n}/dicom")
+        scan(top / "s3", 10 + n, 5, PatientID=f"P{n}", SeriesNumber=3)
+        sources = scan(top / "s2", n, PatientID=f"P{n}")
+        if layout.startswith("by"):
+            label = f"labels/p{n}.nii" if layout == "by kind" else f"p{n}/mask.nii"
+            write_label(root / label, top / "s2")
+            continue
+        write_contours(root / f"p{n}/labels.dcm", sources, {"kidney": KIDNEY, "tumour": TUMOUR})
+        if layout == "zips":
+            shutil.make_archive(top, "zip", top)
+        else:
+            io.write_image(root / f"p{n}/image.nii", io.read_image(top / "s2"))
+        shutil.rmtree(top)
+    settings = DataSettings(**YAML(typ="safe").load(describe_folder(root).data_yaml)["data"])
+    counts = (128,) if layout.startswith("by") else (32, 4)
+    found = content(list_source(root, settings), settings)
+    assert [own[1:] for own in found.values()] == [(n, *counts) for n in range(1, 4)]
+
+
 def test_a_data_set_of_files_that_are_each_a_volume(root):
     for name in "ab":
         write_enhanced(root / f"{name}.dcm", range(6))
@@ -183,4 +207,4 @@ def test_a_data_set_of_files_that_are_each_a_volume(root):
     classes = {"background": 0, "all": 1}
     settings = DataSettings(images="{name}.dcm", labels="{name}_seg.nii", classes=classes)
     found = content(list_source(root, settings), settings)
-    assert {name: own[-1] for name, own in found.items()} == {"a": 12000, "b": 12000}
+    assert {name: own[-1] for name, own in found.items()} == {"a": 10000, "b": 10000}
