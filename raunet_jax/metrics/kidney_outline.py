@@ -19,13 +19,15 @@ from raunet_jax.metrics.voxel_faces import Faces, point_tree
 _PATCHES = 1000
 """About how many patches the surface of all kidneys is averaged into."""
 _FEWEST_PATCHES = 12
-_LIP = 2.0
+_LEAST_WIDTH = 6.0
+"""Millimetres. A smaller patch has too few faces to give its direction."""
+_LIP = 1.5
 """Millimetres. So near a lesion, the kidney is lifted or thinned and tells nothing of its shape."""
 _BALL, _BALL_SLACK = 15.0, 0.7
 """A ball of this radius in millimetres rolls over the capsule, but not into the sinus."""
 _REACH = 15.0
 """Millimetres. A lesion that is farther from a kidney is no part of it."""
-_SMOOTHING = 0.3
+_SMOOTHING = 0.5
 _MOST_POINTS = 10_000
 
 
@@ -41,7 +43,7 @@ class KidneyOutlines:
     def __init__(self, kidneys: Faces, lesions: np.ndarray, voxel: float) -> None:
         area = np.linalg.norm(kidneys.normals, axis=1).sum()
         # A patch spans more than a slice, or thick slices would pass for terraces.
-        self._width = max(math.sqrt(area / _PATCHES), 1.5 * voxel)
+        self._width = max(math.sqrt(area / _PATCHES), 1.5 * voxel, _LEAST_WIDTH)
         near_lesion = point_tree(lesions).query(kidneys.centres, distance_upper_bound=_LIP)[0]
         free = np.isinf(near_lesion) & ~kidneys.at_edge
         points, normals = _patches(kidneys.centres[free], kidneys.normals[free], self._width)
@@ -60,8 +62,11 @@ class KidneyOutlines:
           voxels: the centres of a lesion's voxels, in millimetres.
           surface: points that cover its surface.
         """
-        if np.isinf(self._whole.query(surface, distance_upper_bound=_REACH)[0]).all():
+        to_kidney = self._whole.query(surface, distance_upper_bound=_REACH)[0]
+        if np.isinf(to_kidney).all():
             return 1.0
+        if np.allclose(to_kidney, 0, atol=1e-6):  # It is covered, however thinly.
+            return 0.0
         usable = np.bincount(self._pieces)[self._pieces] >= _FEWEST_PATCHES
         if not usable.any():
             return math.nan
@@ -81,14 +86,27 @@ class KidneyOutlines:
         if pieces not in self._fitted:
             own = np.isin(self._pieces, pieces)
             points, step = self._points[own] / self._width, self._normals[own] / 2
+            slopes = _ellipsoid_slopes(points)
             self._fitted[pieces] = RBFInterpolator(
                 np.vstack([points - step, points + step]),
-                np.repeat([-1.0, 1.0], len(points)),
+                np.concatenate([-slopes, slopes]),
                 smoothing=_SMOOTHING,
                 kernel="thin_plate_spline",
                 degree=2,
             )
         return self._fitted[pieces]
+
+
+def _ellipsoid_slopes(points: np.ndarray) -> np.ndarray:
+    """How steep the equation of the best ellipsoid is at each point, relative to the median.
+
+    A function with these slopes gives an ellipsoid back as it was. With even ones, it is too blunt.
+    """
+    centred = points - points.mean(0)
+    terms = np.column_stack([np.einsum("ni,nj->nij", centred, centred).reshape(-1, 9), centred])
+    weights = np.linalg.lstsq(terms, np.ones(len(points)))[0]
+    slopes = np.linalg.norm(2 * centred @ weights[:9].reshape(3, 3) + weights[9:], axis=1)
+    return np.clip(slopes / np.median(slopes), 1 / 3, 3)
 
 
 def _patches(

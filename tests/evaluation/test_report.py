@@ -2,16 +2,14 @@ import base64
 import dataclasses
 import html
 import io
-import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import weakref
 
 import numpy as np
 import pytest
+from browser import requested, set_screen, start_browser, visit
 from PIL import Image
 from scipy import ndimage
 
@@ -184,30 +182,10 @@ def test_importing_loads_neither_jax_nor_matplotlib():
     assert not {"jax", "matplotlib"} & {*loaded}
 
 
-def start_browser(profile):
-    webdriver = pytest.importorskip("selenium.webdriver")
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    off = ("gpu", "quic", "background-networking", "component-update", "sync")
-    flags = ["headless", "no-first-run", f"user-data-dir={profile}", *(f"disable-{x}" for x in off)]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("no-sandbox")
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    return webdriver.Chrome(options, webdriver.ChromeService(driver))
-
-
 def test_in_a_browser_names_are_text_images_decode_and_nothing_is_requested(volumes, tmp_path):
     address = volumes[0].as_uri()
-    with start_browser(tmp_path) as browser:
-        browser.get("about:blank")
-        for log in ("browser", "performance"):
-            browser.get_log(log)
-        browser.get(address)
+    with start_browser(tmp_path, "disable-gpu") as browser:
+        visit(browser, address)
         run = browser.execute_script
 
         assert browser.title == SCRIPT
@@ -222,14 +200,10 @@ def test_in_a_browser_names_are_text_images_decode_and_nothing_is_requested(volu
         assert len(widths) == 4 + 3 * 3 * 4
         assert all(widths)
 
-        screen = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        set_screen(browser, 360, 700)
         assert run("return document.documentElement.scrollWidth") <= 360
 
-        events = [json.loads(e["message"])["message"] for e in browser.get_log("performance")]
-        sent = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]
-        urls = {each["request"]["url"] for each in sent}
-        assert {url for url in urls if not url.startswith("data:")} == {address}
+        assert requested(browser) == {address}
         assert browser.get_log("browser") == []
 
 

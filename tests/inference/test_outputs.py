@@ -31,6 +31,7 @@ AFFINES = {
 }
 GRID = np.moveaxis(np.indices((24, 26, 20)), 0, -1)
 BALL = np.linalg.norm(GRID - (11, 13, 9.3), axis=-1) < 8
+ALWAYS = {"seg.nrrd", "volumes.csv", "lesions.csv", "html"}
 SHAPES = {
     "ball": BALL,
     "hollow": BALL & ~ndimage.binary_erosion(BALL, iterations=3),
@@ -159,7 +160,7 @@ def test_the_files_agree_with_each_other_in_the_patient(tmp_path, name):
     files = write(
         tmp_path, labels, table("kidney", "cyst", "tumour"), affine, {"tumour": "#3278ff"}
     )
-    assert set(files) == {"seg.nrrd", "volumes.csv", "glb", "kidney.stl", "tumour.stl"}
+    assert set(files) == {*ALWAYS, "glb", "kidney.stl", "tumour.stl"}
 
     image = sitk.ReadImage(files["seg.nrrd"])
     np.testing.assert_array_equal(sitk.GetArrayFromImage(image).T, labels)
@@ -198,7 +199,7 @@ def test_awkward_names_survive_and_get_files_of_their_own(tmp_path):
     names += ["patient", "world", " padded ", "a_b-4"]
     labels = np.arange(len(names) + 1).repeat(4).reshape(-1, 2, 2)
     files = write(tmp_path, labels, table(*names))
-    assert len({name.casefold() for name in files}) == 3 + len(names)
+    assert len({name.casefold() for name in files}) == len(ALWAYS) + 1 + len(names)
     assert {"niere_ü.stl", "腎臓.stl", "a_b.stl", "a_b-4.stl", "class.stl"} <= set(files)
     by_name = ClassTable(("background", *names), ((0,), *((name,) for name in names)))
     np.testing.assert_array_equal(io.read_labels(files["seg.nrrd"], by_name)[0], labels)
@@ -219,12 +220,12 @@ def test_an_empty_mask_has_no_meshes(tmp_path):
     empty = np.zeros((4, 5, 6), bool)
     assert not len(surface(empty).faces)
     files = write(tmp_path, empty, table("kidney"))
-    assert set(files) == {"seg.nrrd", "volumes.csv"}
+    assert set(files) == ALWAYS
     assert io.read_values(files["seg.nrrd"]).counts() == {0: 120}
 
 
 def test_a_bucket_gets_every_file(bucket):
-    assert len(write(bucket, BALL, table("kidney"))) == 4
+    assert len(write(bucket, BALL, table("kidney"))) == len(ALWAYS) + 2
 
 
 def test_a_frame_is_refused(tmp_path):

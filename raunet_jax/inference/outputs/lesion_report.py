@@ -9,7 +9,7 @@ from raunet_jax.inference.outputs.writer import Destination, OutputWriter
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.io.csv_files import write_csv
 
-_TABLE, _PAGE = ".lesions.csv", ".planning.html"
+_TABLE, _PAGE = ".lesions.csv", ".html"
 
 
 class LesionReportWriter(OutputWriter):

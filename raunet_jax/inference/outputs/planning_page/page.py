@@ -23,6 +23,8 @@ from raunet_jax.ops.run_lengths import tally
 from raunet_jax.overlay import class_colours
 
 _SCRIPTS = ("data.js", "slices.js", "model.js", "page.js")
+_MOST_NUMBERED, _SPECK = 10, 0.05
+"""So many lesions, of more than these millilitres, always have their numbers in the 3D view."""
 _LEVELS = 2**13
 """A vertex is placed to one part in this many of its mesh's size."""
 
@@ -42,7 +44,7 @@ def write_planning_page(
     """
     affine, classes, grid = result.geometry.affine, result.classes, Grid.around(result)
     assert affine is not None
-    listed, labels = lesions[:MOST_MEASURED], grid.sample(result.labels, affine, 0, 0)
+    listed, labels = lesions[:MOST_MEASURED], grid.sample(result.labels, result.geometry, 0, 0)
     centres = grid.indices(apply_affine(affine, np.reshape([e.centre for e in listed], (-1, 3))))
     labels[*centres.T[::-1]] = [each.number for each in listed]  # A coarser grid can miss a speck.
 
@@ -60,6 +62,7 @@ def write_planning_page(
             for n, mesh in light_meshes(result, roles).items()
         ],
         "lesions": centres.tolist(),
+        "numbered": sum(each.millilitres > _SPECK for each in listed[:_MOST_NUMBERED]),
     }
     (voxels, _), voxel = tally(result.labels), abs(np.linalg.det(affine[:3, :3])) / 1000
     script, library, hashes = _scripts()

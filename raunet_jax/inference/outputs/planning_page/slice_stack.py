@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec
+from nibabel.affines import apply_affine, from_matvec, to_matvec
 from PIL import Image
 from scipy import ndimage
 
+from raunet_jax.core.geometry import Geometry
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.ops.boxes import bounding_box
 from raunet_jax.overlay.grey_levels import Window, grey_window, to_grey
@@ -19,7 +20,7 @@ _SIGNS = np.array([-1, -1, -1])
 """Columns run to the patient's left, rows to the back, and slices to the feet."""
 _MARGINS = np.array([70, 70, 40])
 """Millimetres that are shown around the structures."""
-_MOST_VOXELS, _LONGEST_SIDE = 12_000_000, 1024
+_MOST_VOXELS, _LONGEST_SIDE = 16_000_000, 1024
 _MOST_CHANNELS = 4
 _JPEG_BYTES, _QUALITIES = 2_800_000, (92, 85, 75, 60, 40, 20, 5)
 _SOFT_TISSUE, _LUNG, _BRIGHTEST = (-160.0, 240.0), (-1350.0, 150.0), 600.0
@@ -65,14 +66,32 @@ class Grid:
         """Of the voxels that are nearest to these points in RAS millimetres."""
         return np.rint(self.places(points) / self.steps).astype(int).clip(0, self.size - 1)
 
-    def sample(self, volume: np.ndarray, affine: np.ndarray, order: int, fill: float) -> np.ndarray:
+    def sample(self, volume: np.ndarray, geometry: Geometry, order: int, fill: float) -> np.ndarray:
         """`volume` on this grid. It is interpolated linearly if `order` is 1."""
         own = from_matvec(np.diag(self.steps * _SIGNS)[:, ::-1], self.origin)
-        matrix, shape = np.linalg.solve(affine, own).round(6), tuple(self.size[::-1])
-        kind = np.float32 if order else volume.dtype
-        return ndimage.affine_transform(
-            volume, matrix, 0, shape, kind, order, "grid-constant", fill
-        )
+        matrix = np.linalg.solve(np.asarray(geometry.canonical().affine), own).round(6)
+        volume, (turn, shift) = geometry.to_slices(volume), to_matvec(matrix[[2, 1, 0, 3]])
+        shape, kind = tuple(self.size[::-1]), np.float32 if order else volume.dtype
+        if np.count_nonzero(turn) > 3:
+            mode = "grid-constant"
+            return ndimage.affine_transform(volume, turn, shift, shape, kind, order, mode, fill)
+        # An upright scan is done one axis at a time, which is many times quicker.
+        places = [shift[axis] + turn[axis, axis] * np.arange(n) for axis, n in enumerate(shape)]
+        sampled = np.empty(shape, kind)
+        for plane, depth in zip(sampled, places[0], strict=True):
+            values = _taken(volume, depth, 0, order)
+            plane[:] = _taken(_taken(values, places[1], 0, order), places[2], 1, order)
+        return sampled
+
+
+def _taken(array: np.ndarray, places: np.ndarray, axis: int, order: int) -> np.ndarray:
+    """The values at these places along one axis, which need not be whole numbers."""
+    array, places = array.swapaxes(0, axis), np.clip(places, 0, array.shape[axis] - 1)
+    if not order:
+        return array[np.rint(places).astype(int)].swapaxes(0, axis)
+    below, above = array[np.floor(places).astype(int)], array[np.ceil(places).astype(int)]
+    share = np.asarray(places % 1, np.float32)[..., None]
+    return (below * (1 - share) + above * share).swapaxes(0, axis)
 
 
 def _extent(box: Sequence[slice], affine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,12 +105,11 @@ def channel_slices(result: Segmentation, grid: Grid, inside: np.ndarray) -> list
     Args:
       inside: where on the grid the structures are.
     """
-    assert result.geometry.affine is not None
     channels = [] if result.image is None else list(np.moveaxis(result.image, -1, 0))
     stacks = []
     for channel in channels[:_MOST_CHANNELS]:
         darkest = float(np.nan_to_num(channel[::4, ::4, ::4]).min())
-        values = grid.sample(channel, result.geometry.affine, 1, darkest)
+        values = grid.sample(channel, result.geometry, 1, darkest)
         window = _window(values.ravel()[::7], values[inside], darkest)
         stacks.append([Image.fromarray(to_grey(plane, window)) for plane in values])
     for quality in _QUALITIES:
@@ -107,9 +125,8 @@ def _window(everywhere: np.ndarray, inside: np.ndarray, darkest: float) -> Windo
         return grey_window([everywhere], [inside])
     if not inside.size:
         return _SOFT_TISSUE
-    middle, bright = np.nanpercentile(inside, (50, 95))
-    black, white = _SOFT_TISSUE
-    return _LUNG if middle < black else (black, float(np.clip(1.2 * bright, white, _BRIGHTEST)))
+    middle, (black, white) = np.nanmedian(inside), _SOFT_TISSUE
+    return _LUNG if middle < black else (black, float(np.clip(1.7 * middle, white, _BRIGHTEST)))
 
 
 def _jpeg(image: Image.Image, quality: int) -> bytes:

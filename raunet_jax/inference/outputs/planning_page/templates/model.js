@@ -1,7 +1,6 @@
 // The 3D view. Its axes point to the patient's left, back and head.
-const OPACITY = { lesion: 1, vessel: 1, kidney: 0.35, other: 0.15 };
+const OPACITY = { lesion: 1, vessel: 1, kidney: 0.4, other: 0.2 };
 const EYES = { front: [0, -1, 0], back: [0, 1, 0], left: [1, 0, 0], right: [-1, 0, 0], above: [0, -0.02, 1] };
-const MOST_NUMBERED = 10;
 const inScene = ([x, y, z]) => ({ x, y, z: -z });
 
 async function meshTrace({ vertices, faces, low, step, colour, role }) {
@@ -29,8 +28,10 @@ async function startModel(scene, state, choose) {
 
   const traces = await Promise.all(data.structures.map(meshTrace));
   // Fixed ranges keep the model still, and to scale, when a structure is hidden.
-  const ranges = ["x", "y", "z"].map((axis) => [Math.min, Math.max].map((end) =>
-    end(...traces.map((trace) => trace[axis].reduce((a, b) => end(a, b)))) + end(-4, 4)));
+  const bounds = ["x", "y", "z"].map((axis) => [Math.min, Math.max].map((end) =>
+    end(...traces.map((trace) => trace[axis].reduce((a, b) => end(a, b))))));
+  const margin = 0.06 * Math.max(...bounds.map(([low, high]) => high - low));
+  const ranges = bounds.map(([low, high]) => [low - margin, high + margin]);
   const sizes = ranges.map(([low, high]) => high - low);
   const middle = ranges.map(([low, high]) => (low + high) / 2);
   const [xaxis, yaxis, zaxis] = ranges.map((range) => ({ range, visible: false, showspikes: false }));
@@ -38,7 +39,7 @@ async function startModel(scene, state, choose) {
 
   const camera = (side) => {
     const wide = Math.max(x, y) * Math.max(1, scene.clientHeight / scene.clientWidth);
-    const distance = 1.35 * Math.max(side === "above" ? y : z, 0.8 * wide) + 0.5 * (side === "above" ? z : Math.min(x, y));
+    const distance = 1.2 * Math.max(side === "above" ? y : z, 0.75 * wide) + 0.3 * (side === "above" ? z : Math.min(x, y));
     const [ex, ey, ez] = EYES[side].map((part) => part * distance);
     return { eye: { x: ex, y: ey, z: ez }, center: { x: 0, y: 0, z: 0 }, up: { x: 0, y: 0, z: 1 } };
   };
@@ -50,7 +51,7 @@ async function startModel(scene, state, choose) {
     }));
   const numbers = () => data.lesions.flatMap((voxel, index) => {
     const chosen = index === state.lesion;
-    if ((index >= MOST_NUMBERED && !chosen) || state.hidden.has(state.classAt(voxel))) return [];
+    if ((index >= data.numbered && !chosen) || state.hidden.has(state.classAt(voxel))) return [];
     return {
       ...inScene(voxel.map((place, axis) => place * data.steps[axis])),
       text: String(index + 1), captureevents: true, ax: 26, ay: -26, arrowhead: 0, arrowwidth: 1,
@@ -70,7 +71,7 @@ async function startModel(scene, state, choose) {
   const draw = () => Plotly.react(
     scene,
     traces.map((trace, n) => ({ ...trace, visible: !state.hidden.has(data.structures[n].number) })),
-    { paper_bgcolor: "#000", margin: { l: 0, r: 0, t: 0, b: 0 }, scene: { ...view, camera: seen, annotations: labels(seen) } },
+    { paper_bgcolor: "#1b212b", margin: { l: 0, r: 0, t: 0, b: 0 }, scene: { ...view, camera: seen, annotations: labels(seen) } },
     { displayModeBar: false },
   );
   const relabel = () => Plotly.relayout(scene, { "scene.annotations": labels(seen) });
