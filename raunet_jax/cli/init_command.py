@@ -1,6 +1,7 @@
 """Writes a commented, working config for the data in a folder."""
 
 import argparse
+import re
 import shlex
 from pathlib import Path
 
@@ -8,7 +9,9 @@ _ASK = "# TO FILL IN: "
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="FOLDER", help="the images and labels, as they are")
+    parser.add_argument(
+        "folder", metavar="FOLDER", help="the images and labels, as they are; or their zip"
+    )
     parser.add_argument("--output", metavar="YAML", help="the new file (default: <folder>.yaml)")
 
 
@@ -16,7 +19,8 @@ def run(args: argparse.Namespace) -> None:
     from raunet_jax.data.discovery.describe_folder import OTHER_READING
     from raunet_jax.workflows.init import write_config
 
-    output = Path(args.output or f"{Path(args.folder).resolve().name}.yaml").expanduser()
+    name = re.sub(r"\.zip$", "", Path(args.folder).resolve().name, flags=re.IGNORECASE)
+    output = Path(args.output or f"{name}.yaml").expanduser()
     text = write_config(args.folder, output)
     questions = [
         f"  line {number}: {line.partition(_ASK)[2]}"

@@ -10,9 +10,9 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 
 from raunet_jax.cli.exit_status import execute
+from raunet_jax.core.version import version
 
 _DESCRIPTION = "Segments surgical video and CT with RAUNet and the residual-graph U-Net."
 COMMANDS = (
@@ -28,8 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             with contextlib.suppress(OSError):  # It seeks, which fails after a dup2 to a pipe.
                 stream.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="raunet", description=_DESCRIPTION)
-    installed = [each.version for each in metadata.distributions(name="raunet-jax")]
-    parser.add_argument("--version", action="version", version=next(iter(installed), "unknown"))
+    parser.add_argument("--version", action="version", version=version())
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
         module = importlib.import_module(f"raunet_jax.cli.{name}_command")

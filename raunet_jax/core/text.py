@@ -17,6 +17,8 @@ def normal(text: str) -> str:
     >>> normal(b"M\\xfcller".decode(errors="surrogateescape"))
     'Müller'
     """
+    if text.isascii():
+        return text
     return unicodedata.normalize("NFC", text.translate(_LATIN_1))
 
 

@@ -95,6 +95,10 @@ def list_source(
         listing = with_known_ids(root, rows)
     elif settings.annotations:
         listing = with_known_ids(root, list_annotations(root, settings))
+    elif settings.dicom:
+        from raunet_jax.data.sources.dicom_export import list_dicom  # pydicom is slow to load.
+
+        listing = list_dicom(root, settings)
     elif settings.tfds:
         listing = list_tfds(root, settings.tfds)
     else:

@@ -105,7 +105,7 @@ def _folders(root: epath.Path, cases: Sequence[Case]) -> list[epath.Path]:
     files = [(c.images[0], c.labels.path) for c in cases if isinstance(c, FileCase)]
     folders = [root]
     for alike in zip(*files, strict=True):
-        names = [str(path) for path in alike]
+        names = [str(path) for path in {path.parts[:-1]: path for path in alike}.values()]
         shared = epath.Path(names[0][: shared_folders(names)])
         folders += [each for each in (shared, *shared.parents) if each.is_relative_to(root)]
     # The frames of one video have that in common, and the series of one zip have that.

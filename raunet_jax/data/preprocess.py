@@ -7,7 +7,12 @@ import numpy as np
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import KINDS, Geometry, Scan, reverse_axes, slice_shape
 from raunet_jax.core.label_encoding import LabelEncoding
-from raunet_jax.data.intensities import intensity_levels, intensity_percentiles, padding_of
+from raunet_jax.data.intensities import (
+    fixed_scales,
+    intensity_levels,
+    intensity_percentiles,
+    padding_of,
+)
 from raunet_jax.data.nnunet_preprocess import NnunetGrid
 from raunet_jax.data.plan import Plan
 from raunet_jax.ops.resample import (
@@ -51,16 +56,11 @@ def intensity_scale(scan: Scan, plan: Plan) -> np.ndarray:
     A channel is clipped to `low` and `high`, which may be infinite, then resampled, and then
     standardised.
     """
-    image, windows = scan.geometry.to_slices(scan.array), plan.windows or [None] * plan.channels
-    scales = []
-    for c, (scheme, window) in enumerate(zip(plan.schemes, windows, strict=True)):
-        if window:
-            limits = (window.low, window.high) if scheme == "ct" else (-np.inf, np.inf)
-            scales.append((*limits, window.mean, window.std))
-        elif scheme == "case":
-            scales.append(_own_scale(image[..., c], plan.skip_padding))
-        else:
-            scales.append((-np.inf, np.inf, 0, 1))
+    image = scan.geometry.to_slices(scan.array)
+    scales = [
+        _own_scale(image[..., c], plan.skip_padding) if scheme == "case" else fixed
+        for c, (scheme, fixed) in enumerate(zip(plan.schemes, fixed_scales(plan), strict=True))
+    ]
     return np.array(scales, np.float32).T
 
 

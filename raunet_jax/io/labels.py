@@ -59,6 +59,11 @@ def classes_on_grid(values: LabelValues, classes: ClassTable, like: Geometry) ->
     if (way := straightening(values.geometry)) and like.same_grid(way.straight):
         labels = way.apply(to_classes(values, classes), IGNORE)
         return like.from_canonical(way.straight.to_canonical(labels))
+    if like.dicom_slices:  # A label on a series of uneven steps may have a plane for each slice.
+        from raunet_jax.io.dicom.steps import from_own_slices
+
+        if (codes := from_own_slices(values.codes, values.geometry, like)) is not None:
+            return to_classes(dataclasses.replace(values, codes=codes, geometry=like), classes)
     if fits_by_shape and classes.labels_on_image_grid:
         return to_classes(dataclasses.replace(values, geometry=like), classes)
     remedy = _BY_SHAPE if fits_by_shape else ""

@@ -28,7 +28,7 @@ from raunet_jax.evaluation.mask_files import Images, classes_in, measure_files
 from raunet_jax.evaluation.report import Example, notable_cases, write_report
 from raunet_jax.evaluation.score_files import REPORT_FILE, write_scores
 from raunet_jax.evaluation.scores import Scores
-from raunet_jax.io.paths import user_path
+from raunet_jax.io.paths import ZIP, user_path
 from raunet_jax.io.video_stills import still_path
 from raunet_jax.runs.crossval_folder import is_crossval
 from raunet_jax.runs.loading import read_spec
@@ -88,11 +88,12 @@ def evaluate(
         console.print(line)
     reading = task.data.model_dump(include=set(READING), exclude_defaults=True)
     classes = dataclasses.replace(task.classes or classes_in(pairs), **reading)
-    inputs = find_inputs(images, patterns, channels) if images else []
+    inputs = find_inputs(images, patterns, channels, series=classes.series) if images else []
     if not images:
         with contextlib.suppress(InputError):
-            inputs = find_inputs(truth, patterns, channels)
-    truths = {pair.truth.path for pair in pairs}
+            inputs = find_inputs(truth, patterns, channels, series=classes.series)
+    # A zip of DICOM files may hold a series and its labels.
+    truths = {pair.truth.path for pair in pairs if pair.truth.path.suffix.lower() != ZIP}
     paths = {normal(each.name): each.paths for each in inputs if each.paths[0] not in truths}
     videos = {normal(each.name): each.paths[0] for each in inputs if each.kind == "video"}
     for video, _, frame in (pair.name.rpartition("/") for pair in pairs):

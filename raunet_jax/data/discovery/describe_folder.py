@@ -15,9 +15,11 @@ from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import quoted, some
 from raunet_jax.data.discovery.annotation_readings import annotation_readings
+from raunet_jax.data.discovery.dicom_readings import dicom_readings
 from raunet_jax.data.discovery.pattern_readings import pattern_readings
 from raunet_jax.data.discovery.propose_classes import class_lines, read_sample
 from raunet_jax.data.discovery.propose_roles import propose_roles
+from raunet_jax.data.discovery.propose_series import patient_folders, propose_series
 from raunet_jax.data.discovery.propose_split import split_yaml
 from raunet_jax.data.discovery.reading import Candidate, Reading
 from raunet_jax.data.names.split_names import are_splits, names_a_split
@@ -93,10 +95,14 @@ def _described(
 ) -> Description:
     if not listing.cases:
         raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
-    shapes = read_sample(listing.cases, _SHAPES_READ, partial(_shape, series=settings.series))
+    options = propose_series(listing.cases)
+    series = options[0].value if options else None
+    shapes = read_sample(listing.cases, _SHAPES_READ, partial(_shape, series=series))
     rank = Counter(map(len, shapes)).most_common(1)[0][0]
     median = np.median([shape for shape in shapes if len(shape) == rank], axis=0)
     lines = ["data:", f"  root: {quoted(str(root))}", *source]
+    for place, (value, remark) in enumerate(options):
+        lines.append(f"  {'# ' * bool(place)}series: {quoted(value)}  # {quoted(remark)[1:-1]}")
     lines += [f"  # {quoted(note)[1:-1]}" for note in listing.notes]
     if listing.problems:
         lines.append(f"  # {len(listing.problems)} files are unpaired; `raunet check` lists them.")
@@ -110,7 +116,7 @@ def _stated_source(root: epath.Path, faults: list[str]) -> _Source | None:
     if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
         note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
         return [note], DataSettings(), with_known_ids(root, found)
-    tables = [path for path in children(root) if path.suffix.lower() == ".csv"]
+    tables = [path for path in children(root, frames=False) if path.suffix.lower() == ".csv"]
     listings = {path: _attempt(partial(list_manifest, [path], {}), faults) for path in tables}
     if manifests := {path: listing for path, listing in listings.items() if listing}:
         lines, settings, listing = _manifest(manifests)
@@ -124,7 +130,10 @@ def _candidates(
     """Labels that name their own images come first, since those need no guess."""
     for reading in annotation_readings(root, files, faults):
         yield Candidate.of(replace(reading, listing=with_known_ids(root, reading.listing)))
+    yield from map(Candidate.of, dicom_readings(root, files))
     yield from pattern_readings(root, files)
+    if (patients := patient_folders(root, files)) != files:
+        yield from pattern_readings(root, patients)
 
 
 def _source_lines(reading: Reading, files: int) -> list[str]:
@@ -150,7 +159,9 @@ def _other_readings(
             own = [f"  {key}: {quoted(value)}" for key, value in other.settings.items()]
             if other.listing.cases:
                 own += class_lines(root, other.listing, _OTHER_LABELS_READ)
-                unset = _keys(chosen.data_yaml) - _keys("\n".join(own)) - {"root", "split"}
+                unset = (
+                    _keys(chosen.data_yaml) - _keys("\n".join(own)) - {"root", "split", "series"}
+                )
                 own += [f"  {k}: {quoted(getattr(DataSettings(), k))}" for k in sorted(unset)]
                 lines.append(f"  ## {OTHER_READING}{quoted(other.summary)[1:-1]}")
                 lines += [f"  # {line[2:]}" for line in own if not line.startswith("  #")]

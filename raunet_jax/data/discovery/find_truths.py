@@ -1,6 +1,6 @@
 """The true labels under a folder, each to be looked up by the name of its prediction."""
 
-import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -94,21 +94,26 @@ def named_labels(found: Sequence[NamedLabels]) -> Truths:
 
     def find(name: str) -> list[str]:
         own = name.split("/")
-        fits = {key: _shared_end(own, levels) for key, levels in by_end.get(own[-1], ())}
-        whole = {
-            key for key, levels in by_end.get(own[-1], ()) if fits[key] in map(len, (own, levels))
-        }
-        most = max((fits[key] for key in whole), default=0)
-        return sorted(key for key in whole if fits[key] == most)
+        fits = {key: _fit(own, levels) for key, levels in by_end.get(own[-1], ())}
+        best = max(fits.values(), default=(0, 0))
+        return [key for key, fit in fits.items() if fit == best and any(best)]
 
     labels = {key: each.labels for key, each in zip(keys, found, strict=True)}
     groups = {key: each.group for key, each in zip(keys, found, strict=True) if each.group}
     return Truths(labels, find, groups, are_few=True)
 
 
-def _shared_end(one: Sequence[str], other: Sequence[str]) -> int:
-    pairs = zip(reversed(one), reversed(other), strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+def _fit(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
+    """The length of a path that is the end of the other; or else how many folders they share.
+
+    Without the pictures, `case_1/ann/frame_1` may be all that is known of `case_1/img/frame_1`.
+    Only numbered folders count, since `images` is not what tells two videos apart.
+    """
+    shorter = min(len(one), len(other))
+    if one[-shorter:] == other[-shorter:]:
+        return shorter, 0
+    own, theirs = ({name for name in each[:-1] if re.search(r"\d", name)} for each in (one, other))
+    return 0, len(own & theirs) if own <= theirs or theirs <= own else 0
 
 
 def _key(path: epath.Path, top: epath.Path) -> str:

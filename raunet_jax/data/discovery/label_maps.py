@@ -37,7 +37,7 @@ def find_label_map(
         (file, _spelt(names, in_colour))
         for folder in mask.parents
         if folder.is_relative_to(root) and folder.is_dir()
-        for file in children(folder)
+        for file in children(folder, frames=False)
         if file.name.lower().endswith(SUFFIXES) and _TELLING.search(file.name)
         for names in _readings(file, values)
     ]

@@ -82,7 +82,10 @@ def pair_predictions(
     pairing = _Pairing(predictions, pred_top, truth_top, only_predicted, hint)
 
     def named() -> Truths | None:
-        found = annotation_truths(truth_top, data)
+        from raunet_jax.data.sources.dicom_export import dicom_truths  # pydicom is slow to load.
+
+        is_frames = io.kind(predictions[0][1]) == "frame" if predictions else True
+        found = (annotation_truths if is_frames else dicom_truths)(truth_top, data)
         return named_labels(found) if found else None
 
     if (data.annotations or data.dicom) and (truths := named()):
@@ -117,9 +120,14 @@ class _Pairing:
 
     def pairs(self, truths: Truths, passed: PassedOver) -> list[Pair]:
         pairs, unpaired, problems, others = [], [], [], truths.others
+        names = {name for name, _ in self.predictions}
         claims: dict[str, list[epath.Path]] = defaultdict(list)
         for name, path in self.predictions:
             found = truths.find(name)
+            # `--per-structure` writes each mask a second time, in parts.
+            if not found and name.rpartition("." if is_frame(path) else "/")[0] in names:
+                passed.add(_NO_MASKS, [path])
+                continue
             found = [truth for truth in found if truth not in others] or found
             if found and others.get(found[0]):
                 passed.add(_OTHER_MASKS, [path])

@@ -1,5 +1,6 @@
 """A case's name, taken apart into the things that it names, such as `patient_01` and `clip0`."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -72,6 +73,7 @@ def is_view(text: str) -> bool:
     return bool(_VIEW.fullmatch(text.lower()))
 
 
+@functools.lru_cache(maxsize=2**17)
 def parts_of(name: str) -> list[Part]:
     """The parts of `name`, less those that are views.
 

@@ -113,13 +113,15 @@ def _places(
 ) -> Iterator[tuple[list[epath.Path], bool]]:
     """The text files of each folder to look in, and whether split files are expected there."""
     for folder in folders:
-        inside = [p for p in children(folder) if not known_suffix(p) and not _is_output(p)]
+        inside = [
+            p for p in children(folder, frames=False) if not (known_suffix(p) or _is_output(p))
+        ]
         yield [p for p in inside if p.suffix.lower() in (*_LISTS, *TABLES, *KEYED)], is_usual
         for path in inside if is_usual else ():
             if path.suffix or path in folders or is_case(path.name) or not path.is_dir():
                 continue
             with contextlib.suppress(InputError):  # Such as a `lost+found` that cannot be listed.
-                below = [child for child in children(path) if not child.suffix]
+                below = [child for child in children(path, frames=False) if not child.suffix]
                 if _FOLDERS.fullmatch(path.name):
                     ours = [child for child in below if child.name.lower() == "segmentation"]
                     lists = [child for child in ours or below if child.is_dir()]
