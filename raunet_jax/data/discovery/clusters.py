@@ -20,6 +20,7 @@ type Cluster = dict[epath.Path, Levels]
 type Clusters = tuple[list[Cluster], list[Cluster]]
 """Those that may be images, and those that may be labels."""
 
+_LABEL_HINT = re.compile(f"{LABEL_WORD.pattern}|manual|msk")
 _MOST_KINDS = 8
 _MOST_OPENED = 150
 _SAMPLED = 1500
@@ -29,7 +30,7 @@ _NUMBER = re.compile(r"\d+")
 
 def by_words(files: Cluster) -> Clusters:
     """Labels are the files that have a word such as `mask` in their paths, unless all do."""
-    words = {path: marks(levels, LABEL_WORD) for path, levels in files.items()}
+    words = {path: marks(levels, _LABEL_HINT) for path, levels in files.items()}
     for path, levels in files.items():
         if known_suffix(path).startswith(".seg."):
             words[path].add((len(levels), "seg"))

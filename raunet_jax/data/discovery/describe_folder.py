@@ -29,6 +29,7 @@ from raunet_jax.data.sources.folders import children, existing, walk
 from raunet_jax.data.sources.known_ids import with_known_ids
 from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
 from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.io.paths import is_dicom
 
 _SHAPES_READ = 12
 _LABELS_READ = {2: (100, 5000), 3: (100, 100)}
@@ -151,13 +152,15 @@ def _source_lines(reading: Reading, files: int) -> list[str]:
 def _other_readings(
     root: epath.Path, chosen: Description, others: Iterator[Candidate]
 ) -> list[str]:
-    """Comments with the lines to swap in for each of `others` whose labels can be read."""
+    """Comments with the lines to swap in for each of `others` that can be read."""
     lines = []
     for candidate in others:
         with contextlib.suppress(InputError):
             other = candidate.sampled()
             own = [f"  {key}: {quoted(value)}" for key, value in other.settings.items()]
-            if other.listing.cases:
+            for case in other.listing.cases[:1]:
+                if not is_dicom(case.images[0]):  # That may need `data.series` first.
+                    _shape(case, None)
                 own += class_lines(root, other.listing, _OTHER_LABELS_READ)
                 unset = (
                     _keys(chosen.data_yaml) - _keys("\n".join(own)) - {"root", "split", "series"}

@@ -29,7 +29,7 @@ from raunet_jax.io.paths import FRAMES
 _MOST_CHANNELS = 8
 _MOST_LAYOUTS = 6
 _ABOUT_AS_MANY = 0.9
-_WORTH_LISTING = 0.4
+_WORTH_LISTING = 0.6
 
 type _Rewrite = Callable[[Cluster], Cluster]
 
@@ -53,8 +53,10 @@ class _Trial:
     unpaired: int
 
     @property
-    def score(self) -> tuple[int, int, int]:
-        return len(self.cases), len(self.layout.images), -self.unpaired
+    def score(self) -> tuple[int, ...]:
+        # With too much of a name in `{structure}`, each case would have structures of its own.
+        structures = {mask.fields.get(STRUCTURE) for masks in self.cases for mask in masks}
+        return len(self.cases), len(self.layout.images), -self.unpaired, -len(structures)
 
 
 def guess_layouts(files: Cluster, sample: set[epath.Path]) -> Iterator[Layout]:
@@ -137,7 +139,10 @@ def paired(
 def _ranked(trials: Sequence[_Trial]) -> list[_Trial]:
     """The likeliest first, and none that only finds a part of what another does."""
     most = max(len(trial.cases) for trial in trials)
-    many = {t.used: t for t in trials[::-1] if len(t.cases) >= _WORTH_LISTING * most}.values()
+    distinct: dict[frozenset, _Trial] = {}
+    for trial in sorted(trials, key=lambda trial: trial.score, reverse=True):
+        distinct.setdefault(trial.used, trial)
+    many = [trial for trial in distinct.values() if len(trial.cases) >= _WORTH_LISTING * most]
     valid = [t for t in many if not t.layout.has_structures or are_structures(t.cases)]
     most = max((len(trial.cases) for trial in valid), default=0)
 
@@ -149,8 +154,8 @@ def _ranked(trials: Sequence[_Trial]) -> list[_Trial]:
         has_more = len(of.cases) > len(trial.cases) or of.layout.has_structures
         return trial.used < of.used and (has_more or rank(of) > rank(trial))
 
-    wholes = [trial for trial in valid[::-1] if not any(is_part(trial, other) for other in valid)]
-    return sorted(wholes, key=rank, reverse=True)
+    wholes = [trial for trial in valid if not any(is_part(trial, other) for other in valid)]
+    return sorted(sorted(wholes, key=lambda t: t.layout.label.text), key=rank, reverse=True)
 
 
 def _labelled_splits(images: Cluster, labels: Cluster) -> Cluster:

@@ -12,6 +12,7 @@ from raunet_jax.data.discovery.name_templates import (
     with_fields,
 )
 from raunet_jax.data.sources.folders import known_suffix
+from raunet_jax.data.sources.layout import Levels
 
 _STAND_INS = {STRUCTURE: "Xstructurex", FRAME: "Xframex"}
 """Until the patterns are made, these words stand where a field will be, as fixed text would."""
@@ -68,8 +69,15 @@ def _with_structures(cluster: Cluster, level: int, regex: re.Pattern[str] | None
         return {}
     middle = _STAND_INS[STRUCTURE].join(telling_affixes(names))
     texts = {text: before + middle + after for text, (before, _, after) in parts.items()}
-    result = {
-        path: (*levels[:level], texts[levels[level]], *levels[level + 1 :])
-        for path, levels in cluster.items()
-    }
+
+    def rewritten(levels: Levels) -> Levels:
+        """A file may repeat the name of its folder, as in `liver/case1_liver`."""
+        own = levels[level]
+        return (
+            *levels[:level],
+            texts[own],
+            *(e.replace(own, texts[own]) for e in levels[level + 1 :]),
+        )
+
+    result = {path: rewritten(levels) for path, levels in cluster.items()}
     return result if len(set(result.values())) < len(result) else {}

@@ -9,14 +9,16 @@ import numpy as np
 
 from raunet_jax.config.data_settings import STRUCTURE
 from raunet_jax.core.errors import InputError
+from raunet_jax.data.discovery.name_templates import IMAGE_WORD
 from raunet_jax.data.label_formats import open_labels
 from raunet_jax.data.names.parts import words_of
 from raunet_jax.data.sources.labelled_video import is_video
 from raunet_jax.data.sources.layout import Layout, Match
 from raunet_jax.data.sources.patterns import Pattern
+from raunet_jax.overlay.usual_colours import usual_colour
 
-RATER = re.compile(r"(rater|reader|observer|annotator|annotation|expert|doctor|radiologist)s?")
-_MEANT = re.compile(r"class(es)?|semantic|watershed|machine|consensus|staple|final|ids")
+RATER = re.compile(r"(rater|reader|observer|anno(tator|tation)?|expert|doctor|radiologist)s?")
+_MEANT = re.compile(r"class(es)?|semantic|watershed|machine|consensus|staple|final|ids|manual")
 _NOT_MEANT = re.compile(r"object|inst(ance)?s?|human|colou?r|binary|overlay|preview|vis")
 _NO_IMAGE = re.compile(
     r"right|cine|preview|thumb(nail)?s?|overlay|vis|labell?ed|annotated|depth|disparity"
@@ -32,14 +34,25 @@ def preference(layout: Layout) -> int:
         return sum(bool(words.fullmatch(word.lower())) for word in words_of(pattern.fixed))
 
     doubtful = sum(count(p, _NO_IMAGE) + ("4d" in p.fixed.lower()) for p in layout.images)
+    doubtful += not any(count(pattern, IMAGE_WORD) for pattern in layout.images)
+    doubtful += bool(re.search(rf"{RATER.pattern}[-_ ]?\d", layout.label.fixed.lower()))
     return count(layout.label, _MEANT) - count(layout.label, _NOT_MEANT) - doubtful
 
 
 def are_structures(cases: Sequence[Sequence[Match]]) -> bool:
-    """Whether each case's masks cover different pixels. Those of several raters or kinds do not."""
-    words = (word for masks in cases[:10] for m in masks for word in words_of(m.fields[STRUCTURE]))
-    if any(RATER.fullmatch(word.lower()) for word in words):
+    """Whether each case's masks are of different things, and not of several raters or kinds.
+
+    Where their names do not tell, they are if they cover different pixels.
+    """
+    names = {mask.fields[STRUCTURE] for masks in cases for mask in masks}
+    words = [[word.lower() for word in words_of(name)] for name in names]
+    of_kinds = sum(
+        any(_MEANT.fullmatch(w) or _NOT_MEANT.fullmatch(w) for w in own) for own in words
+    )
+    if any(RATER.fullmatch(word) for own in words for word in own) or 2 * of_kinds >= len(names):
         return False
+    if len(set(map(usual_colour, names)) - {None}) > 1:  # They name different organs.
+        return True
     several = [masks for masks in cases if len(masks) > 1 and not is_video(masks[0].path)]
     try:
         compared = several[:: len(several) // _CASES_COMPARED + 1]

@@ -108,6 +108,8 @@ STRUCTURES = {
     "TotalSegmentator": (3, "s{n}/ct.nii.gz", "s{n}/segmentations/NAME.nii.gz"),
     "a folder a case": (3, "images/case_{n}.nii.gz", "labels/case_{n}/NAME.nii.gz"),
     "a folder a structure": (3, "images/{who}.nii", "masks/NAME/{who}.nii"),
+    "in folder and file": (3, "images/c{n}.nii", "masks/NAME/c{n}_NAME.nii"),
+    "HaN-Seg": (3, "case_{n}/case_{n}_IMG_CT.nii", "case_{n}/case_{n}_NAME.seg.nii"),
     "after the case": (3, "images/case_{n}.nii", "labels/case_{n}_NAME.nii"),
     "before the case": (3, "images/case{n}.nii", "labels/NAME_case{n}.nii"),
     "after a word": (3, "images/{who}.nii", "labels/{who}_NAME.nii"),
@@ -233,6 +235,16 @@ RIVALS = {  # The first of the masks is the one that is meant. Then come how man
         "images/v{video}_{frame}.png": None,
         "masks/v{video}_{frame}.png": same,
         "images/v{video}_{frame}_preview.png": other_eye,
+    }, 1),
+    "DRIVE": (2, {
+        "v{video}/images/{frame}_training.png": None,
+        "v{video}/1st_manual/{frame}_manual1.png": same,
+        "v{video}/mask/{frame}_training_mask.png": organ,
+    }, 1),
+    "strokes and their filling": (2, {
+        "v{video}/{frame}.png": None,
+        "v{video}/{frame}_watershed_mask.png": same,
+        "v{video}/{frame}_drawn_mask.png": strokes,
     }, 1),
     "no telling word": (2, {"v{video}/A/{frame}.png": None, "v{video}/B/{frame}.png": same}, 0),
 }  # fmt: skip
