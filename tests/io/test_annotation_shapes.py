@@ -185,9 +185,11 @@ def test_a_file_saved_on_windows_is_read_alike(masks, tmp_path, name, text, enco
         ("a.json", files.coco({"a": [("a", TRIANGLE)]}) | {"categories": []}, "category_id 10"),
         ("a.json", files.coco({"a": [("a", TRIANGLE)], "b": []}, id=0), "the same id"),
         ("a.json", files.labelme("a", []) | {"shapes": [{}]}, "lacks the field 'label'"),
+        ("a.json", files.labelme("a", [(None, TRIANGLE)]), "a class has no name"),
+        ("a.json", files.supervisely([("a", {"geometryType": "blob"})]), "'blob' is not known"),
         ("a.txt", files.yolo([(0, TRIANGLE), (7, TRIANGLE)]), "line 2: has the class 7"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):

@@ -1,6 +1,5 @@
 """An annotation tool's export goes through the commands as it is."""
 
-
 import annotation_files as files
 import numpy as np
 import pytest

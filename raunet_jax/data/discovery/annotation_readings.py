@@ -64,9 +64,11 @@ def _readings(format: str, parts: list[Part], contents: Contents) -> Iterator[Re
         files = [file for path in sorted(paths) for file in _patterns(path, contents, format)]
         own = settings.model_copy(update={"files": tuple(files)})
         chosen = [part for part in parts if part.path in paths]
-        left = [p.path or "." for p in parts if p.path not in paths and (p.drawings or p.problems)]
-        note = f"Left out {some(left, 3)}: damaged, or on pictures that are taken or missing."
-        yield _reading(chosen, select(chosen, contents, own), contents, own, note)
+        others = [part for part in parts if part.path not in paths]
+        left = [part.path or "." for part in others if part.drawings]
+        damaged = [f"Left out {p.problems[0]}" for p in others if p.problems and not p.drawings]
+        note = f"Left out {some(left, 3)}, whose pictures are missing or annotated already."
+        yield _reading(chosen, select(chosen, contents, own), contents, own, note, *damaged[:3])
 
 
 def _reading(
@@ -136,9 +138,10 @@ def _choices(parts: list[Part], selection: Selection) -> list[set[str]]:
     choices = [beginning_with([])]
     if not ranked or choices[0] == wanted:
         return []
-    for path in ranked:
-        if len(choices) < _MOST_CHOICES and not any(path in each for each in choices):
-            choices.append(beginning_with([path]))
+    rest = [path for path in ranked if path not in choices[0]]
+    while rest and len(choices) < _MOST_CHOICES:
+        choices.append(beginning_with(rest))
+        rest = [path for path in rest if path not in choices[-1]]
     return choices
 
 

@@ -118,7 +118,8 @@ def _usable(
 ) -> dict[tuple[str, str], Labelled]:
     """By its image's name and file, each drawing that has one picture, and has it to itself."""
     claims: dict[tuple[str, str], list[Labelled]] = defaultdict(list)
-    missing, unclear = defaultdict(list), defaultdict(list)
+    missing: dict[str, list[str]] = defaultdict(list)
+    unclear = defaultdict(list)
     for each in labelled:
         drawing = each.drawing
         if len(each.found) == 1:

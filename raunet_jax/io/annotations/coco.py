@@ -11,7 +11,14 @@ import numpy as np
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.io.annotations import fills
-from raunet_jax.io.annotations.drawing import AnnotationFile, Drawing, Shape, Size, stated_size
+from raunet_jax.io.annotations.drawing import (
+    AnnotationFile,
+    Drawing,
+    Shape,
+    Size,
+    class_name,
+    stated_size,
+)
 
 
 def read_coco(file: str, content: dict[str, Any]) -> AnnotationFile | None:
@@ -22,7 +29,7 @@ def read_coco(file: str, content: dict[str, Any]) -> AnnotationFile | None:
     if not any(isinstance(note, dict) and "category_id" in note for note in notes):
         return None
     # Scripts write an id now as a number and now as a text.
-    names = {str(each["id"]): str(each["name"]) for each in content["categories"]}
+    names = {str(each["id"]): class_name(each["name"]) for each in content["categories"]}
     shapes: dict[str, list[Shape]] = defaultdict(list)
     for note in notes:
         if (label := names.get(str(note["category_id"]))) is None:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
@@ -105,7 +105,7 @@ def _of_images(root: Element, tasks: Mapping[str | None, Drawing]) -> Iterator[D
 
 def _of_tracks(root: Element, tasks: Mapping[str | None, Drawing]) -> Iterator[Drawing]:
     frames: dict[Drawing, dict[int, _Layers]] = defaultdict(lambda: defaultdict(list))
-    budget = Counter[Drawing]()
+    unknown = 0
     for track in root.iterfind("track"):
         blank, label = _task_of(track, tasks), track.attrib["label"]
         if (video := blank.video) is None:
@@ -113,25 +113,18 @@ def _of_tracks(root: Element, tasks: Mapping[str | None, Drawing]) -> Iterator[D
                 f'{blank.file}: is "CVAT for video" of a task of pictures, so it does not say '
                 'which picture each frame is. Export the task as "CVAT for images".'
             )
-        steps = sorted(
-            (
-                (int(each.attrib["frame"]) - video.offset, each)
-                for each in track
-                if len(each.attrib) > 1
-            ),
-            key=lambda step: step[0],
-        )
+        steps = {int(e.attrib["frame"]) - video.offset: e for e in track if "frame" in e.attrib}
         layers = frames[blank]
-        for (frame, each), (following, _) in itertools.pairwise([*steps, (0, track)]):
-            if each.get("outside") == "1":
+        for frame, following in itertools.pairwise([*sorted(steps), 0]):
+            if steps[frame].get("outside") == "1":
                 continue
-            layers[frame].append(layer := _layer(label, each))
+            layers[frame].append(layer := _layer(label, steps[frame]))
             # CVAT writes out what it interpolates. Where a file does not, the outline is unknown.
-            gap = range(frame + video.frames.step, following, video.frames.step)
-            budget[blank] += len(gap)
-            stated_frames(blank.file, 0, budget[blank])
-            for between in gap if layer[1].fill else ():
-                layers[between].append((0, Shape(label, lacks_outline=True)))
+            between = range(frame, following, video.frames.step)[1:]
+            unknown += len(between)
+            stated_frames(blank.file, 0, unknown)  # All gaps together have the same limit.
+            for each in between if layer[1].fill else ():
+                layers[each].append((0, Shape(layer[1].label, lacks_outline=True)))
     for blank, layers in frames.items():
         yield from (blank.of_frame(n, _bottom_to_top(layers[n])) for n in sorted(layers))
 

@@ -7,15 +7,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from raunet_jax.io.annotations import fills
-from raunet_jax.io.annotations.drawing import Fill, Shape, Size, stated_size
+from raunet_jax.io.annotations.drawing import Fill, Shape, Size, class_name, stated_size
 
 type _Fields = Mapping[str, str]
+
+_WITHOUT_AREA = ("polyline", "points", "skeleton", "cuboid")
 
 
 def shape_of(label: str, tag: str, fields: _Fields) -> Shape:
     """Of an element of the XML."""
+    if tag not in _FILLS and tag not in _WITHOUT_AREA:
+        raise ValueError(f"the shape <{tag}> is not known")
     is_box = tag == "box" and not float(fields.get("rotation", 0))
-    return Shape(label, _FILLS.get(tag), fields, is_box=is_box)
+    return Shape(class_name(label), _FILLS.get(tag), fields, is_box=is_box)
 
 
 def _polygon(fields: _Fields, size: Size) -> np.ndarray:

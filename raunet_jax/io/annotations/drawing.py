@@ -1,6 +1,7 @@
 """What all annotation tools have in common: named shapes, drawn on a picture."""
 
 import contextlib
+import functools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raunet_jax.core.errors import InputError
+from raunet_jax.core.text import normal
 from raunet_jax.io.checks import decoding
 
 type Size = tuple[int, int]
@@ -98,6 +100,14 @@ class AnnotationFile(NamedTuple):
     drawings: Sequence[Drawing]
     classes: Sequence[str] = ()
     is_of_one_picture: bool = False
+
+
+@functools.lru_cache(maxsize=1024)
+def class_name(stated: object) -> str:
+    """As a config spells it. Scripts write some as numbers."""
+    if stated is None or not str(stated).strip():
+        raise ValueError("a class has no name")
+    return normal(str(stated))
 
 
 def is_background(label: str) -> bool:

@@ -12,7 +12,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from raunet_jax.io.annotations import fills
-from raunet_jax.io.annotations.drawing import AnnotationFile, Drawing, Shape, Size, stated_size
+from raunet_jax.io.annotations.drawing import (
+    AnnotationFile,
+    Drawing,
+    Shape,
+    Size,
+    class_name,
+    stated_size,
+)
 
 IGNORED = "__ignore__"
 """LabelMe's name for what counts in no loss."""
@@ -38,7 +45,7 @@ def read_labelme(file: str, content: dict[str, Any]) -> AnnotationFile | None:
 
 
 def _shape(shape: dict[str, Any]) -> Shape:
-    label, kind = str(shape["label"]), shape.get("shape_type")
+    label, kind = class_name(shape["label"]), shape.get("shape_type")
     if kind == "points":  # These are prompts for its AI tools, which it does not draw.
         return Shape(label)
     return Shape(

@@ -17,9 +17,12 @@ from raunet_jax.io.annotations.drawing import (
     Shape,
     Size,
     Video,
+    class_name,
     stated_frames,
     stated_size,
 )
+
+_WITHOUT_AREA = ("point", "line", "polyline", "graph", "cuboid", "cuboid_2d")
 
 
 def read_supervisely(file: str, content: dict[str, Any]) -> AnnotationFile | None:
@@ -56,7 +59,9 @@ def read_supervisely(file: str, content: dict[str, Any]) -> AnnotationFile | Non
 
 def _shape(label: Any, figure: dict[str, Any], geometry: dict[str, Any]) -> Shape:
     kind = figure.get("geometryType") or figure.get("shape") or _kind_in_old_files(geometry)
-    return Shape(str(label), _FILLS.get(kind), geometry, is_box=kind == "rectangle")
+    if kind not in _FILLS and kind not in _WITHOUT_AREA:
+        raise ValueError(f"the geometryType {kind!r} is not known")
+    return Shape(class_name(label), _FILLS.get(kind), geometry, is_box=kind == "rectangle")
 
 
 def _kind_in_old_files(geometry: dict[str, Any]) -> str:

@@ -64,7 +64,7 @@ class Part:
 def read_parts(contents: Contents, format: str | None, files: Sequence[str]) -> list[Part]:
     """Those of `format` among `files`; unset, each stands for all."""
     endings = (_ENDINGS.get(format, ".json"),) if format else (".json", *_ENDINGS.values())
-    descriptions, parts = Descriptions(contents), []
+    descriptions, parts = Descriptions(contents), list[Part]()
     for folder, all_names in within(contents.texts, files).items():
         names = [name for name in all_names if name.lower().endswith(endings)]
         texts = [name for name in names if name.lower().endswith(".txt")]

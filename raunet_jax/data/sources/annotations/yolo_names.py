@@ -9,7 +9,7 @@ from etils import epath
 
 from raunet_jax.config.parse_yaml import parse_yaml
 from raunet_jax.core.errors import InputError
-from raunet_jax.core.text import some
+from raunet_jax.core.text import normal, some
 from raunet_jax.data.names.parts import shared_folders
 from raunet_jax.data.sources.annotations.contents import Contents
 from raunet_jax.io.annotations.files import read_text
@@ -103,7 +103,11 @@ def _numbered(names: object) -> dict[int, str]:
         if isinstance(names, list)
         else ()
     )
-    return {int(number): str(name) for number, name in pairs if str(number).isdecimal()}
+    return {
+        int(n): normal(str(name))
+        for n, name in pairs
+        if str(n).isdecimal() and name not in (None, "")
+    }
 
 
 def _levels(path: str) -> list[str]:
