@@ -96,7 +96,7 @@ def sample_of(files: Cluster) -> set[epath.Path]:
     }
     counts = Counter(name for own in names.values() for name in own)
     rarest = {path: min(own, key=lambda name: (counts[name], name)) for path, own in names.items()}
-    sizes, chosen, total = Counter(rarest.values()), set(), 0
+    sizes, chosen, total = Counter(rarest.values()), set[str](), 0
     for name in sorted(sizes, key=lambda name: zlib.crc32(name.encode())):
         if total < _SAMPLED or len(chosen) < _MOST_KINDS:
             chosen.add(name)

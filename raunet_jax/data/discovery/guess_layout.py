@@ -4,10 +4,11 @@ Each cluster of labels is tried against each cluster of images. Of the patterns 
 most files, the words of their names tell which is the likeliest.
 """
 
+import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from etils import epath
@@ -16,7 +17,12 @@ from raunet_jax import io
 from raunet_jax.config.data_settings import FRAME, STRUCTURE
 from raunet_jax.data.discovery import clusters
 from raunet_jax.data.discovery.clusters import Cluster
-from raunet_jax.data.discovery.label_patterns import patterns_of, structure_places, with_frames
+from raunet_jax.data.discovery.label_patterns import (
+    Rewrite,
+    patterns_of,
+    structure_places,
+    with_frames,
+)
 from raunet_jax.data.discovery.mask_kinds import are_structures, preference
 from raunet_jax.data.names.split_names import usual_split
 from raunet_jax.data.sources.folders import known_suffix
@@ -30,8 +36,6 @@ _MOST_CHANNELS = 8
 _MOST_LAYOUTS = 6
 _ABOUT_AS_MANY = 0.9
 _WORTH_LISTING = 0.6
-
-type _Rewrite = Callable[[Cluster], Cluster]
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class _Trial:
     layout: Layout
     images: Cluster
     labels: Cluster
-    rewrite: _Rewrite
+    rewrite: Rewrite
     cases: list[list[Match]]
     used: frozenset[epath.Path]
     unpaired: int
@@ -87,12 +91,12 @@ def _kinds(given: list[Cluster]) -> list[Cluster]:
     return list({frozenset(kind): kind for kind in every}.values())
 
 
-def _rewrites(images: Cluster, labels: Cluster) -> list[_Rewrite]:
+def _rewrites(images: Cluster, labels: Cluster) -> list[Rewrite]:
     """The ways to read the labels' names: plainly, or with a structure, and a video's frame."""
     image, (label, levels) = next(iter(images)), next(iter(labels.items()))
-    ways: list[_Rewrite] = [dict, *structure_places(len(levels))]
+    ways: list[Rewrite] = [dict, *structure_places(len(levels))]
     if is_video(image) and known_suffix(label) in FRAMES:
-        return [lambda cluster, way=way: with_frames(way(cluster)) for way in ways]
+        return [functools.partial(with_frames, way) for way in ways]
     is_alike = io.kind(label) in (None, io.kind(image))
     return ways if is_alike and images.keys().isdisjoint(labels) else []
 
@@ -100,7 +104,7 @@ def _rewrites(images: Cluster, labels: Cluster) -> list[_Rewrite]:
 def _best(
     images: Cluster,
     labels: Cluster,
-    rewrite: _Rewrite,
+    rewrite: Rewrite,
     sample: set[epath.Path],
     *,
     from_all: bool = False,
@@ -124,7 +128,7 @@ def paired(
     layout: Layout, matches: Sequence[Match]
 ) -> tuple[list[list[Match]], frozenset[epath.Path]]:
     """The label files of each whole case, and all files of those cases."""
-    found, cases, used = by_case(layout, matches), [], set()
+    found, cases, used = by_case(layout, matches), [], set[epath.Path]()
     for key, own in found.items():
         whole = frozenset(item for item in key if item[0] != FRAME) if layout.has_frames else key
         images = [found.get(whole, {}).get(pattern, []) for pattern in layout.images]

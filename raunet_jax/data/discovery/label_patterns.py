@@ -1,5 +1,6 @@
 """The patterns that a cluster of files may have, and the fields that only labels have."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 
@@ -13,6 +14,9 @@ from raunet_jax.data.discovery.name_templates import (
 )
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.layout import Levels
+
+type Rewrite = Callable[[Cluster], Cluster]
+"""Puts a field that only labels have into their names."""
 
 _STAND_INS = {STRUCTURE: "Xstructurex", FRAME: "Xframex"}
 """Until the patterns are made, these words stand where a field will be, as fixed text would."""
@@ -36,22 +40,22 @@ def patterns_of(cluster: Cluster) -> list[str]:
     return texts
 
 
-def structure_places(depth: int) -> Iterator[Callable[[Cluster], Cluster]]:
+def structure_places(depth: int) -> Iterator[Rewrite]:
     """For each place in a path where a structure may be named: what puts `{structure}` there.
 
     It gives an empty cluster unless each file has such a place, and some case has several files.
     """
     for level in reversed(range(depth)):
-        yield lambda cluster, level=level: _with_structures(cluster, level, None)
+        yield functools.partial(_with_structures, level=level, regex=None)
     for regex in _IN_A_NAME:
-        yield lambda cluster, regex=regex: _with_structures(cluster, depth - 1, regex)
+        yield functools.partial(_with_structures, level=depth - 1, regex=regex)
 
 
-def with_frames(cluster: Cluster) -> Cluster:
-    """`cluster` with `{frame}` for the last number of each name."""
+def with_frames(first: Rewrite, cluster: Cluster) -> Cluster:
+    """What `first` makes of `cluster`, with `{frame}` for the last number of each name."""
     return {
         path: (*levels[:-1], _LAST_NUMBER.sub(_STAND_INS[FRAME], levels[-1]))
-        for path, levels in cluster.items()
+        for path, levels in first(cluster).items()
     }
 
 

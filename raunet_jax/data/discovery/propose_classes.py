@@ -140,7 +140,7 @@ def _blur(values: io.LabelValues) -> bool | None:
     sharp = values.thresholded(_THRESHOLD).codes
     edges = sum(np.count_nonzero(np.diff(sharp, axis=axis)) for axis in range(sharp.ndim))
     between = sum(count for code, count in counts.items() if values.brightness(code) in _BLURRED)
-    return bool(edges) and between <= _EDGE_PIXELS * edges
+    return bool(edges and between <= _EDGE_PIXELS * edges)
 
 
 def _largest_first(masks: Sequence[tuple[str, LabelSource]]) -> list[str]:
