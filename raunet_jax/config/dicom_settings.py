@@ -12,6 +12,9 @@ class DicomSettings(Settings):
     newest: bool = False
     """Where files of one series have a segment in common, take the newest. If not, they are
     refused. Files with different segments are always read together."""
+    other_series: bool = False
+    """Where the series that labels name is missing, take one with their frame of reference. That
+    is right if an anonymiser has changed the UIDs, but in another phase the organs have moved."""
     skip_unpaired: bool = False
     """Leave out patients without labels, and labels without their series. If not, they are
     refused."""

@@ -145,6 +145,17 @@ def test_a_damaged_zip_fails_alone(tmp_path):
         io.read_image(bad.paths)
 
 
+def test_zeros_are_not_parsed_as_fields(tmp_path):
+    write(tmp_path, 1)
+    with (tmp_path / "IM1_1").open("ab") as file:
+        file.truncate(2**30)  # Parsing them would take minutes.
+    assert io.read_image(tmp_path).array.shape == (5, 4, 3, 1)
+    with (tmp_path / "lost.dcm").open("wb") as file:
+        file.truncate(2**30)
+    with pytest.raises(InputError, match=r"lost\.dcm: cannot be read"):
+        io.read_image(tmp_path)
+
+
 def test_files_that_are_each_a_volume(tmp_path):
     (tmp_path / "mr").mkdir()
     write_enhanced(tmp_path / "mr/a.dcm", range(6))

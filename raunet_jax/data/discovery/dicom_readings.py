@@ -31,11 +31,14 @@ def dicom_readings(root: epath.Path, files: Sequence[epath.Path]) -> list[Readin
     from raunet_jax.data.sources.dicom_export import Export
 
     export = Export.of(root, files)
-    readings = [_reading(export, {})]
+    base: dict[str, Any] = {}
+    if not _reading(export, {"newest": True}).listing.cases:
+        base["other_series"] = True
+    readings = [_reading(export, base)]
     # If a series has rival labels, the newest of them make more cases.
-    newest = _reading(export, {"newest": True})
+    newest = _reading(export, base | {"newest": True})
     if len(newest.listing.cases) > len(readings[0].listing.cases):
-        raters = [_reading(export, {"labels": text}) for text in _raters(export)]
+        raters = [_reading(export, base | {"labels": text}) for text in _raters(export)]
         faults = len(newest.listing.problems)
         readings = [*(r for r in raters if len(r.listing.problems) <= faults), newest]
     distinct: dict[object, Reading] = {}
@@ -62,6 +65,8 @@ def _reading(export: "Export", chosen: dict[str, Any]) -> Reading:
     summary = f"DICOM {' and '.join(kinds)} files"
     if "labels" in chosen:
         summary += f" that fit {chosen['labels']}"
+    if "other_series" in chosen:
+        summary += ", whose own series are missing, each on one in its frame of reference"
     if "newest" in chosen:
         summary += ", the newest of each series"
     if pairs.orphans or pairs.unlabelled:

@@ -83,7 +83,7 @@ class Export:
         owners = set()
         for each in filter(lambda each: is_chosen(each, self.root, chosen), self.objects):
             try:
-                scan = index.find(each, wanted)
+                scan = index.find(each, wanted, any_series=chosen.other_series)
                 (found[scan] if scan else orphans).append(each)
             except InputError as error:
                 problems.append(str(error))
@@ -118,7 +118,7 @@ class Export:
         else:
             problems += [
                 f"{each.entry.path} labels a series that is not under {self.root}. Export that "
-                f"series too, {_SKIP}."
+                f"series too, or see data.dicom.other_series, {_SKIP}."
                 for each in pairs.orphans
             ] + [
                 f"{each.place} holds a patient without labels, {quoted(each.scans[0].owner)}. "
@@ -178,6 +178,7 @@ def dicom_truths(top: epath.Path, settings: DataSettings) -> list[NamedLabels]:
     truths = [
         NamedLabels(normal(export.holdings[scan].name), labels, patients.get(str(n), ""))
         for n, (scan, labels) in enumerate(pairs.labelled.items())
+        if export.holdings[scan].may_give(scan, settings.series)
     ]
     for each in pairs.orphans:
         path = epath.Path(each.entry.path)

@@ -33,15 +33,18 @@ class SeriesIndex:
                 return _nearest(labels, found)
         return []
 
-    def find(self, labels: LabelObject, wanted: int | str | None) -> Series | None:
-        """Failing a reference, a scan with the same frame of reference will do.
+    def find(
+        self, labels: LabelObject, wanted: int | str | None, *, any_series: bool
+    ) -> Series | None:
+        """If `labels` name no series, or with `any_series`, one in their frame of reference does.
 
         Raises:
           InputError: if there are several, and `data.series` does not choose.
         """
         alike = [s for u in sorted(labels.frames_of_reference) for s in self._by_frame.get(u, ())]
         alike = [scan for scan in alike if scan.first.patient in (labels.entry.patient, "")]
-        found = self.referred(labels) or _nearest(labels, alike)
+        may_guess = any_series or not (labels.series or labels.instances)
+        found = self.referred(labels) or _nearest(labels, alike if may_guess else [])
         if len({(scan.first.series, scan.first.instance) for scan in found}) <= 1:
             return next(iter(found), None)
         fitting = [scan for scan in found if wanted is not None and scan.fits(wanted)]

@@ -31,6 +31,10 @@ class Holding:
     place: epath.Path
     scans: tuple[Series, ...]
 
+    def may_give(self, scan: Series, wanted: int | str | None) -> bool:
+        """Whether the mask that `predict` gives it, with this `data.series`, may be of `scan`."""
+        return wanted is None or len(self.scans) == 1 or scan.fits(wanted)
+
     def path_of(self, scan: Series) -> epath.Path:
         """What is read for just one of `scans`."""
         return self.path if len(self.scans) == 1 else series_path(self.place, scan)

@@ -17,7 +17,7 @@ from pydicom.tag import Tag
 from raunet_jax.io.archives import open_zip
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.dicom.image_file import sop_class
-from raunet_jax.io.dicom.marks import mark
+from raunet_jax.io.dicom.marks import HEAD, mark
 from raunet_jax.io.dicom.patient import is_id
 
 Role = Literal["slice", "extra", "SEG", "RTSTRUCT", "other", "damaged"]
@@ -90,7 +90,9 @@ def read_entry(path: str, archive: str, head: bytes, rest: IO[bytes]) -> Entry:
     role: Role = found if found == "SEG" or found == "RTSTRUCT" else "damaged"
     blank = Entry(path, archive, role, checksum=zlib.crc32(head))
     entry, is_complete = _parsed(blank, head)
-    if not is_complete and len(head) == _USUAL_HEAD:
+    # A failed copy is all zeros, which pydicom would read as millions of empty fields.
+    is_blank = not entry.instance and not head[HEAD:].strip(b"\0")
+    if not is_complete and not is_blank and len(head) == _USUAL_HEAD:
         is_deflated = uid.DeflatedExplicitVRLittleEndian.encode() in head
         entry, _ = _parsed(blank, head + rest.read(-1 if is_deflated else _LONGEST_HEAD))
     return entry
@@ -121,7 +123,7 @@ def _parsed(blank: Entry, head: bytes) -> tuple[Entry, bool]:
     beyond = []
 
     def is_beyond(tag: int, vr: str | None, length: int) -> bool:
-        if int(tag) > _LAST:
+        if not 0 < int(tag) <= _LAST:
             beyond.append(tag)
         return bool(beyond)
 

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.filereader import read_partial
 from pydicom.pixels import apply_color_lut, pixel_array
 
 from raunet_jax.io.checks import volume_shape
@@ -73,13 +74,17 @@ def open_image(file: str | IO[bytes], name: str) -> ImageFile | None:
 
 def read_header(file: str | IO[bytes]) -> pydicom.Dataset:
     """A whole file. The large values of one on a disk are read when they are first used."""
-    header = pydicom.dcmread(file, defer_size="4 KB" if isinstance(file, str) else None, force=True)
+    is_path = isinstance(file, str)
+    with open(file, "rb") if isinstance(file, str) else file as stream:
+        # Zeros after the last field would be read as millions of empty ones.
+        deferred = 4096 if is_path else None
+        header = read_partial(stream, lambda tag, *_: not tag, deferred, force=True)  # type: ignore[arg-type]
     meta = header.file_meta
     if "TransferSyntaxUID" not in meta and any(key in header for key in _PIXEL_DATA):
         is_implicit, is_little_endian = header.original_encoding
         explicit = uid.ExplicitVRLittleEndian if is_little_endian else uid.ExplicitVRBigEndian
         meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else explicit
-    if not isinstance(file, str):
+    if not is_path:
         header.buffer = None  # It would keep a copy of the pixels alive.
     return header
 

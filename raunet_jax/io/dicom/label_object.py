@@ -20,6 +20,12 @@ from raunet_jax.io.dicom.structure_set import read_structure_set, region_names
 _BULK = {"SEG": 0x52009229, "RTSTRUCT": 0x30060039}
 """The first tags of the frames and of the contours, which are slow to parse."""
 
+_IMAGES = {
+    "SEG": ("PerFrameFunctionalGroupsSequence", "DerivationImageSequence", "SourceImageSequence"),
+    "RTSTRUCT": ("ROIContourSequence", "ContourSequence", "ContourImageSequence"),
+}
+"""Where each frame or contour names its slice."""
+
 _TITLES = (
     "ContentCreatorName", "OperatorsName", "SeriesDescription", "StructureSetLabel",
     "StructureSetName", "ContentLabel", "ContentDescription",
@@ -77,6 +83,9 @@ def _label_object(entry: Entry, source: str | IO[bytes]) -> LabelObject:
         lists = ("ContourImageSequence", "ReferencedInstanceSequence")
         images = [image for item in series for key in lists for image in _items(item, key)]
         images += _items(header, "SourceImageSequence")
+        if not (series or images):
+            stream.seek(0)
+            images = _items(pydicom.dcmread(stream, force=True), *_IMAGES[entry.role])
         moments = (f"{_text(header, f'{k}Date')}{_text(header, f'{k}Time')}" for k in _MOMENTS)
         return LabelObject(
             entry,

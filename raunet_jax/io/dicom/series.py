@@ -39,8 +39,12 @@ def series_geometry(path: epath.PathLike, wanted: int | str | None = None) -> Ge
     """The grid of `read_series`, from the headers alone."""
     name, slices = str(path), []
     series = choose(name, series_at(path), wanted)
-    if series.first.role != "damaged":  # A zip's files are read into memory, so this comes first.
-        volume_shape(name, (*series.first.size[:2], series.slices), 1)
+    for entry in series.files:
+        if entry.role == "damaged":
+            with decoding(entry.path):
+                raise OSError("its header describes no pixels")
+    # A zip's files are read into memory, so this comes first.
+    volume_shape(name, (*series.first.size[:2], series.slices), 1)
     for entry, source in opened(series.files):
         with decoding(entry.path):
             if (image := open_image(source, entry.path)) is None:

@@ -1,8 +1,9 @@
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
-from dicom_files import square, write_contours, write_enhanced, write_scan
+from dicom_files import item, square, write_contours, write_enhanced, write_scan
 from etils import epath
 from ruamel.yaml import YAML
 
@@ -77,6 +78,7 @@ def test_labels_find_their_series_and_declare_the_classes(root, layout):
     assert reading.settings == {"dicom": {}}
     assert reading.listing.classes.values == ((0,), ("Kidney L", "kidney_l"), ("Tumör",))
     assert reading.listing.classes.segment_order == ("Kidney L", "kidney_l", "Tumör")
+    assert layout == "nested" or not dicom_truths(root, DataSettings(series=2))
     truths = dicom_truths(root, DataSettings())
     assert [each.image for each in truths] == [e.name for e in find_inputs(root, None, 1, series=3)]
 
@@ -124,6 +126,21 @@ def test_without_a_reference_the_frame_of_reference_and_data_series_decide(root)
     scan(root / "b", 2, FrameOfReferenceUID="1.9", SeriesNumber=7)
     assert "which of 2 series" in problem(root)
     assert list(cases(root, series=7)) == ["b"]
+    data = pydicom.dcmread(root / "RS")
+    image = item(ReferencedSOPInstanceUID=sources[1].SOPInstanceUID)
+    data.ROIContourSequence[0].ContourSequence[0].ContourImageSequence = [image]
+    data.save_as(root / "RS")
+    assert list(cases(root)) == ["a"]
+
+
+def test_labels_go_to_another_series_than_their_own_only_on_request(root, tmp_path):
+    scan(root / "arterial", 1, FrameOfReferenceUID="1.9")
+    sources = scan(tmp_path / "venous", 2, FrameOfReferenceUID="1.9")
+    write_contours(root / "RS", sources, {"kidney": KIDNEY})
+    assert "data.dicom.other_series" in list_dicom(root, DataSettings(dicom={})).problems[0]
+    (reading,) = readings(root)
+    assert reading.settings == {"dicom": {"other_series": True}}
+    assert cases(root, **reading.settings) == {"arterial": ("arterial", 1, 36)}
 
 
 def test_patients_whose_uids_and_ids_were_all_made_alike_keep_their_own_labels(root):
