@@ -19,7 +19,7 @@ from raunet_jax.metrics.voxel_faces import Faces, point_tree
 _PATCHES = 1000
 """About how many patches the surface of all kidneys is averaged into."""
 _FEWEST_PATCHES = 12
-_LEAST_WIDTH = 6.0
+_LEAST_WIDTH = 5.0
 """Millimetres. A smaller patch has too few faces to give its direction."""
 _LIP = 1.5
 """Millimetres. So near a lesion, the kidney is lifted or thinned and tells nothing of its shape."""
@@ -27,6 +27,8 @@ _BALL, _BALL_SLACK = 15.0, 0.7
 """A ball of this radius in millimetres rolls over the capsule, but not into the sinus."""
 _REACH = 15.0
 """Millimetres. A lesion that is farther from a kidney is no part of it."""
+_FLAT = 0.2
+"""Patch widths. Patches that stray less than this from one plane are a sheet."""
 _SMOOTHING = 0.5
 _MOST_POINTS = 10_000
 
@@ -75,7 +77,7 @@ class KidneyOutlines:
         near = gaps <= gaps.min() + self._width
         try:
             outline = self._outline(tuple(np.unique(self._pieces[usable][near])))
-        except np.linalg.LinAlgError:  # All that is left is flat.
+        except np.linalg.LinAlgError:  # The patches lie in a row, or on parallel planes.
             return math.nan
         if len(voxels) > _MOST_POINTS:
             voxels = np.random.default_rng(0).choice(voxels, _MOST_POINTS, replace=False)
@@ -86,13 +88,15 @@ class KidneyOutlines:
         if pieces not in self._fitted:
             own = np.isin(self._pieces, pieces)
             points, step = self._points[own] / self._width, self._normals[own] / 2
-            slopes = _ellipsoid_slopes(points)
+            # A sheet says nothing of a curvature, and the equations for one would have no solution.
+            is_flat = np.linalg.eigvalsh(np.cov(points.T))[0] < _FLAT**2
+            slopes = np.ones(len(points)) if is_flat else _ellipsoid_slopes(points)
             self._fitted[pieces] = RBFInterpolator(
                 np.vstack([points - step, points + step]),
                 np.concatenate([-slopes, slopes]),
                 smoothing=_SMOOTHING,
                 kernel="thin_plate_spline",
-                degree=2,
+                degree=1 if is_flat else 2,
             )
         return self._fitted[pieces]
 

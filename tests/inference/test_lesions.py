@@ -100,6 +100,13 @@ def test_the_edge_of_the_scan_is_not_the_edge_of_the_kidney():
     assert lesion.outside == pytest.approx(true_share_outside(centre, 12, kidney), abs=0.05)
 
 
+@pytest.mark.parametrize("grid", ["1 mm", "oblique"])
+def test_a_ball_in_a_flat_surface_stands_out_by_its_cap(grid):
+    shapes = [(KIDNEY, lambda points: points[..., 0] < 0), (TUMOUR, ball((5, 0, 0), 10))]
+    (lesion,) = measure_lesions(*drawn(GRIDS[grid], [-30] * 3, [30] * 3, shapes), ROLES)
+    assert lesion.outside == pytest.approx(15**2 * (3 * 10 - 15) / (4 * 10**3), abs=0.05)
+
+
 def test_a_scrap_of_kidney_gives_no_share():
     shapes = [(KIDNEY, ball((10, 0, 0), 3)), (TUMOUR, ball((0, 0, 0), 10))]
     (lesion,) = measure_lesions(*drawn(COARSE, [-15] * 3, [15] * 3, shapes), ROLES)

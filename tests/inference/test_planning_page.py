@@ -152,6 +152,7 @@ def test_a_name_that_is_not_utf_8_is_shown(tmp_path):
     assert "<h1>Müller</h1>" in write(tmp_path, scan(), os.fsdecode(b"M\xfcller"))[1]
 
 
+@pytest.mark.slow
 def test_predict_shows_the_scan_and_takes_roles_from_a_setting(raunet, volumes, tmp_path):
     options = {"model": volumes / "run", "input": volumes / "data/p0/ct.nii.gz", "output": "out"}
     raunet("predict", "--planning", **options, set="predict.roles={kidney: lesion, mass: vessel}")

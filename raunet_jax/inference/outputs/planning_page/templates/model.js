@@ -72,7 +72,7 @@ async function startModel(scene, state, choose) {
     scene,
     traces.map((trace, n) => ({ ...trace, visible: !state.hidden.has(data.structures[n].number) })),
     { paper_bgcolor: "#1b212b", margin: { l: 0, r: 0, t: 0, b: 0 }, scene: { ...view, camera: seen, annotations: labels(seen) } },
-    { displayModeBar: false },
+    { displayModeBar: false, scrollZoom: false },
   );
   const relabel = () => Plotly.relayout(scene, { "scene.annotations": labels(seen) });
   await draw();
@@ -81,6 +81,14 @@ async function startModel(scene, state, choose) {
     seen = change["scene.camera"];
     relabel();
   });
+  // Plotly's own zoom leaps in a small view, and is undone when a label changes.
+  scene.addEventListener("wheel", (event) => {
+    event.preventDefault();
+    const factor = 1.12 ** Math.sign(event.deltaY);
+    const along = (axis) => seen.center[axis] + factor * (seen.eye[axis] - seen.center[axis]);
+    const eye = { x: along("x"), y: along("y"), z: along("z") };
+    Plotly.relayout(scene, { "scene.camera": { ...seen, eye } });
+  }, { passive: false });
   scene.on("plotly_clickannotation", ({ annotation }) => choose(annotation.text - 1));
   new ResizeObserver(() => scene.clientWidth && Plotly.Plots.resize(scene)).observe(scene);
   return {

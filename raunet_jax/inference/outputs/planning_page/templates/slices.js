@@ -135,7 +135,9 @@ class SliceView {
 
   drawRuler(pen, [width, height]) {
     const length = [100, 50, 20, 10, 5].find((mm) => mm * this.perMillimetre < width / 4) ?? 1;
-    Object.assign(pen, { fillStyle: "#fff", font: "12px system-ui", shadowColor: "#000", shadowBlur: 3 });
+    pen.fillStyle = "#000a";
+    pen.fillRect(5, height - 29, Math.max(length * this.perMillimetre, 50) + 10, 25);
+    Object.assign(pen, { fillStyle: "#fff", font: "12px system-ui" });
     pen.fillRect(10, height - 10, length * this.perMillimetre, 2);
     pen.fillText(`${length} mm`, 10, height - 15);
   }
