@@ -2,7 +2,9 @@
 
 import base64
 import pickle
+import re
 import shutil
+from pathlib import Path
 
 import annotation_files as files
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 import videos
 from annotation_files import HEIGHT, TRIANGLE, WIDTH, picture, square, write
 from etils import epath
+from ruamel.yaml import YAML
 
 from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError
@@ -337,3 +340,13 @@ def test_a_supervisely_video_project(tmp_path):
     ((name, mask),) = drawn(tmp_path).items()
     assert (name, (mask == "Hook").sum()) == ("ds0/video/op/000006", 36)
     assert "Passed over 8 picture" in listed(tmp_path).notes[0]
+
+
+def test_the_config_in_the_manual(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/how-to/annotations.md").read_text()
+    data = YAML(typ="safe").load(re.search(r"```yaml\n(.*?)```", page, re.S)[1])["data"]
+    picture(tmp_path / "a.png")
+    shapes = [("Forceps 2", square(4, 4, 4)), ("Iris", square(2, 2, 18))]
+    write(tmp_path / "a.json", files.coco({"a.png": shapes}))
+    mask = drawn(**data | {"root": tmp_path})["a"]
+    assert (mask[5, 5], mask[3, 3]) == ("instrument", "iris")
