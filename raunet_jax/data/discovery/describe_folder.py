@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,20 +15,16 @@ from raunet_jax.config.data_settings import DataSettings
 from raunet_jax.core.errors import InputError, raise_problems
 from raunet_jax.core.text import quoted, some
 from raunet_jax.data.discovery.annotation_readings import annotation_readings
-from raunet_jax.data.discovery.dicom_readings import dicom_readings
+from raunet_jax.data.discovery.dicom_readings import dicom_readings, with_segment_classes
 from raunet_jax.data.discovery.pattern_readings import pattern_readings
 from raunet_jax.data.discovery.propose_classes import class_lines, read_sample
-from raunet_jax.data.discovery.propose_roles import propose_roles
-from raunet_jax.data.discovery.propose_series import patient_folders, propose_series
+from raunet_jax.data.discovery.propose_series import likelier_first, patient_folders, propose_series
 from raunet_jax.data.discovery.propose_split import split_yaml
 from raunet_jax.data.discovery.reading import Candidate, Reading
-from raunet_jax.data.names.split_names import are_splits, names_a_split
-from raunet_jax.data.sources.dataset_json import DESCRIPTION
-from raunet_jax.data.sources.decathlon import list_decathlon
-from raunet_jax.data.sources.folders import children, existing, walk
+from raunet_jax.data.discovery.stated_source import stated_source
+from raunet_jax.data.sources.folders import existing, walk
 from raunet_jax.data.sources.known_ids import with_known_ids
-from raunet_jax.data.sources.listing import FileCase, Listing, with_splits_in_names
-from raunet_jax.data.sources.manifest import list_manifest
+from raunet_jax.data.sources.listing import FileCase, Listing
 from raunet_jax.io.paths import is_dicom
 
 _SHAPES_READ = 12
@@ -36,6 +32,7 @@ _LABELS_READ = {2: (100, 5000), 3: (100, 100)}
 _PIXELS_READ = 10**9
 """So many pixels of labels are read for their values, within those least and most files."""
 _OTHER_LABELS_READ = 20
+_IN_EVERY_READING = {"root", "split", "series"}
 OTHER_READING = "Another reading: "
 _SWAP = "  ## To use one of these, put its lines in place of those above that have the same keys."
 _EXAMPLE = """\
@@ -66,17 +63,19 @@ def describe_folder(folder: epath.PathLike) -> Description:
     if not root.is_dir():
         raise InputError(f"{root} is a file. Give the folder that holds the images and labels.")
     faults: list[str] = []
-    if source := _stated_source(root, faults):
+    if source := stated_source(root, faults):
         return _described(root, *source)
     files = list(walk(root))
-    candidates, unreadable = _candidates(root, files, faults), []
+    candidates, unreadable = _candidates(root, files, faults), list[InputError]()
     for candidate in candidates:
         try:
             reading = candidate.whole()
-            settings = DataSettings(**reading.settings)
-            found = _described(root, _source_lines(reading, len(files)), settings, reading.listing)
-        except InputError as error:
-            unreadable.append(error)
+            lines = _source_lines(reading, len(files))
+            for error in unreadable[:1]:
+                lines.insert(0, f"  # TO FILL IN: a likelier reading failed: {quoted(str(error))}")
+            found = _described(root, lines, DataSettings(**reading.settings), reading.listing)
+        except InputError as fault:
+            unreadable.append(fault)
             continue
         others = "".join(f"{line}\n" for line in _other_readings(root, found, candidates))
         return replace(found, data_yaml=found.data_yaml + others)
@@ -87,16 +86,12 @@ def describe_folder(folder: epath.PathLike) -> Description:
     raise InputError("\n".join([cause, *faults, _EXAMPLE]))
 
 
-type _Source = tuple[list[str], DataSettings, Listing[FileCase]]
-"""The lines that say where the cases are, the same as settings, and the cases."""
-
-
 def _described(
     root: epath.Path, source: list[str], settings: DataSettings, listing: Listing[FileCase]
 ) -> Description:
     if not listing.cases:
         raise_problems([f"No image under {root} could be paired with a label.", *listing.problems])
-    options = propose_series(listing.cases)
+    listing, options = with_segment_classes(listing), propose_series(listing.cases)
     series = options[0].value if options else None
     shapes = read_sample(listing.cases, _SHAPES_READ, partial(_shape, series=series))
     rank = Counter(map(len, shapes)).most_common(1)[0][0]
@@ -112,19 +107,6 @@ def _described(
     return Description("\n".join(lines) + "\n", rank, tuple(map(round, median)))
 
 
-def _stated_source(root: epath.Path, faults: list[str]) -> _Source | None:
-    """Where a `dataset.json` or a manifest says that the cases are."""
-    if (root / DESCRIPTION).exists() and (found := _attempt(partial(list_decathlon, root), faults)):
-        note = f"  # A Decathlon or nnU-Net folder, as its {DESCRIPTION} describes."
-        return [note], DataSettings(), with_known_ids(root, found)
-    tables = [path for path in children(root, frames=False) if path.suffix.lower() == ".csv"]
-    listings = {path: _attempt(partial(list_manifest, [path], {}), faults) for path in tables}
-    if manifests := {path: listing for path, listing in listings.items() if listing}:
-        lines, settings, listing = _manifest(manifests)
-        return lines, settings, with_known_ids(root, listing)
-    return None
-
-
 def _candidates(
     root: epath.Path, files: list[epath.Path], faults: list[str]
 ) -> Iterator[Candidate]:
@@ -132,9 +114,10 @@ def _candidates(
     for reading in annotation_readings(root, files, faults):
         yield Candidate.of(replace(reading, listing=with_known_ids(root, reading.listing)))
     yield from map(Candidate.of, dicom_readings(root, files))
-    yield from pattern_readings(root, files)
-    if (patients := patient_folders(root, files)) != files:
-        yield from pattern_readings(root, patients)
+    if (patients := patient_folders(root, files)) == files:
+        yield from pattern_readings(root, files)
+    else:
+        yield from likelier_first(*(list(pattern_readings(root, own)) for own in (files, patients)))
 
 
 def _source_lines(reading: Reading, files: int) -> list[str]:
@@ -162,9 +145,7 @@ def _other_readings(
                 if not is_dicom(case.images[0]):  # That may need `data.series` first.
                     _shape(case, None)
                 own += class_lines(root, other.listing, _OTHER_LABELS_READ)
-                unset = (
-                    _keys(chosen.data_yaml) - _keys("\n".join(own)) - {"root", "split", "series"}
-                )
+                unset = _keys(chosen.data_yaml) - _keys("\n".join(own)) - _IN_EVERY_READING
                 own += [f"  {k}: {quoted(getattr(DataSettings(), k))}" for k in sorted(unset)]
                 lines.append(f"  ## {OTHER_READING}{quoted(other.summary)[1:-1]}")
                 lines += [f"  # {line[2:]}" for line in own if not line.startswith("  #")]
@@ -173,33 +154,6 @@ def _other_readings(
 
 def _keys(data_yaml: str) -> set[str]:
     return set(re.findall(r"^  (\w+):", data_yaml, re.MULTILINE))
-
-
-def _attempt(find: Callable[[], Listing[FileCase]], faults: list[str]) -> Listing[FileCase] | None:
-    """The cases, if there are any. If not, the cause is added to `faults`."""
-    try:
-        listing = find()
-    except InputError as error:
-        faults.append(str(error))
-        return None
-    faults += listing.problems[:1]
-    return listing if listing.cases else None
-
-
-def _manifest(tables: Mapping[epath.Path, Listing[FileCase]]) -> _Source:
-    """The tables that are each a split, or else the one with the most cases."""
-    paths = [path for path in tables if names_a_split(path.stem)]
-    if not are_splits([path.stem for path in paths]) or len(paths) < 2:
-        paths = [max(tables, key=lambda path: len(tables[path].cases))]
-    listing = tables[paths[0]] if len(paths) == 1 else list_manifest(paths, {})
-    names = tuple(path.name for path in paths)
-    lines = [f"  manifest: {quoted(names if len(names) > 1 else names[0])}"]
-    if roles := propose_roles(listing):
-        listing = list_manifest(paths, roles)
-        ask = "  # TO FILL IN: group if it is the patient or video, split, or unused"
-        lines.append("  roles:")
-        lines += [f"    {quoted(key)}: {role or f'null{ask}'}" for key, role in roles.items()]
-    return lines, DataSettings(manifest=names), with_splits_in_names(listing)
 
 
 def _shape(case: FileCase, series: int | str | None) -> tuple[int, ...]:

@@ -97,7 +97,7 @@ def _rewrites(images: Cluster, labels: Cluster) -> list[Rewrite]:
     ways: list[Rewrite] = [dict, *structure_places(len(levels))]
     if is_video(image) and known_suffix(label) in FRAMES:
         return [functools.partial(with_frames, way) for way in ways]
-    is_alike = io.kind(label) in (None, io.kind(image))
+    is_alike = io.kind(label) in (None, "volume" if image.is_dir() else io.kind(image))
     return ways if is_alike and images.keys().isdisjoint(labels) else []
 
 

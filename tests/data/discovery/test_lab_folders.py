@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from fractions import Fraction
 
 import av
@@ -465,3 +466,21 @@ def test_a_large_folder_is_judged_by_a_sample_that_keeps_cases_whole(touch, monk
     reading = next(pattern_readings(root, list(walk(root)))).whole()
     assert reading.settings["labels"] == "{split}/{group}/masks/{name}.png"
     assert len(reading.listing.cases) == 201
+
+
+def test_a_likelier_reading_that_fails_is_named(tmp_path):
+    write(tmp_path, RIVALS["EndoVis 2015"][1])
+    for path in tmp_path.glob("*/*/*_class.png"):
+        path.write_bytes(b"")
+    assert re.search(r"TO FILL IN: .*_class.png: cannot be", describe_folder(tmp_path).data_yaml)
+
+
+def test_init_unpacks_a_zip_beside_the_config(raunet, tmp_path):
+    write(
+        tmp_path / "made", {"v{video}/images/{frame}.png": None, "v{video}/masks/{frame}.png": same}
+    )
+    shutil.make_archive("task", "zip", tmp_path / "made")
+    raunet("init", "task.zip")
+    settings = settings_of((tmp_path / "task.yaml").read_text())
+    assert (settings.root, len(read_all(settings)[1])) == (str(tmp_path / "task"), 6)
+    assert "which exists" in raunet("init", "task.zip", output="again.yaml", status=1)
