@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from raunet_jax.core.errors import InputError
@@ -14,6 +13,8 @@ from raunet_jax.data.sources.annotations.yolo_names import Descriptions
 from raunet_jax.io.annotations.drawing import AnnotationFile, Drawing, Shape
 from raunet_jax.io.annotations.files import read_annotations, read_text
 from raunet_jax.io.annotations.yolo import looks_like_yolo
+from raunet_jax.io.paths import is_remote
+from raunet_jax.runtime.threads import map_ahead
 
 FORMATS = {
     "supervisely": "Supervisely",
@@ -27,7 +28,6 @@ _ENDINGS = {"cvat": ".xml", "yolo": ".txt"}
 _ROW = re.compile(r"[\s\d.,;-]+$", re.MULTILINE)
 """Text among the labels that has no row of numbers first is a list or a note."""
 _TRIED = 20
-_BATCH = 50
 _START = 200
 """The bytes of a text file that tell whether it is YOLO's."""
 
@@ -120,7 +120,7 @@ def _of_yolo(
 def _read_all(
     files: Sequence[str], names: Mapping[int, str] | None = None
 ) -> list[AnnotationFile | str | None]:
-    """What each holds, or why it cannot be read. Threads overlap the waits for the disk."""
+    """What each holds, or why it cannot be read."""
 
     def read(file: str) -> AnnotationFile | str | None:
         try:
@@ -129,11 +129,8 @@ def _read_all(
             return str(error)
         return _without_outlines(found) if found and found.is_of_one_picture else found
 
-    if len(files) <= _BATCH:
-        return list(map(read, files))
-    with ThreadPoolExecutor(4) as pool:
-        batches = pool.map(lambda batch: list(map(read, batch)), itertools.batched(files, _BATCH))
-        return [found for batch in batches for found in batch]
+    # Threads overlap the waits for a bucket. On a disk they only fight over the interpreter.
+    return list(map_ahead(read, files) if files and is_remote(files[0]) else map(read, files))
 
 
 def _holds_yolo(files: Sequence[str]) -> bool:
