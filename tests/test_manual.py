@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dicom_files import square, write_contours, write_scan
 from ruamel.yaml import YAML
 from samples import write_frames
 
@@ -117,7 +118,7 @@ def test_the_readme_and_the_manual(follow, tmp_path):
         assert (tmp_path / name).exists(), name
 
     (tmp_path / "my_data.yaml").unlink()
-    for page in ("data", "plan", "train", "predict", "evaluate", "crossval", "compare"):
+    for page in ("data", "plan", "train", "predict", "onnx", "evaluate", "crossval", "compare"):
         follow(f"docs/how-to/{page}.md")
     assert (tmp_path / "runs/entropy/differences.csv").exists()
 
@@ -127,6 +128,20 @@ def test_the_readme_and_the_manual(follow, tmp_path):
     names = follow("docs/how-to/python.md")
     assert 0 < names["loss"] < 10
     assert (tmp_path / "their_model/bundle.json").exists()
+
+
+@pytest.mark.slow
+def test_the_pages_on_exports(follow, tmp_path):
+    for patient in range(5):
+        scan, _ = phantom("renal", (16, 16, 16), patient)
+        folder = tmp_path / f"export/{patient}"
+        series = write_scan(folder / "CT", scan.array[..., 0] + 1024, PatientID=f"P{patient}")
+        rings = [(height, square(2, 8 + patient)) for height in range(4, 9)]
+        write_contours(folder / "RS.dcm", series, {"Kidney_L": rings})
+    follow("docs/how-to/hospital.md")
+    assert len(list(tmp_path.glob("results/*/CT.seg.dcm"))) == 5
+    assert (tmp_path / "scores/report.html").exists()
+    follow("docs/how-to/annotations.md")
 
 
 EXTENDED = """

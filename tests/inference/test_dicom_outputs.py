@@ -5,7 +5,6 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import highdicom
 import nibabel
 import numpy as np
 import pydicom
@@ -25,6 +24,8 @@ from raunet_jax.data.label_formats.dicom_labels import DicomLabels
 from raunet_jax.inference.segmenter import Segmentation
 from raunet_jax.io.dicom.write_outlines import outlines
 from raunet_jax.workflows.predict import Model
+
+highdicom = pytest.importorskip("highdicom")
 
 BOTH = {"dicom_seg": True, "rtstruct": True}
 SEG, RTSTRUCT = "out/ct.seg.dcm", "out/ct.rtstruct.dcm"
