@@ -174,7 +174,8 @@ class DataSettings(Settings):
     ignore: Annotated[tuple[Value, ...], BeforeValidator(_listed)] = ()
     """Label values that count in no loss or score."""
     segment_order: tuple[str, ...] = ()
-    """The names of segments or structures from bottom to top, for labels in which they overlap."""
+    """The names of segments or structures from bottom to top, for labels in which they overlap.
+    Others may not overlap, but for annotations, where they lie on top in their tool's order."""
     mask_threshold: PositiveInt | None = None
     """For masks of one class that JPEG or smoothing has blurred: levels from this one up are read
     as 255, and the rest as 0."""

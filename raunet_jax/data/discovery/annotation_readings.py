@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from etils import epath
@@ -24,15 +24,13 @@ _MOST_CHOICES = 3
 _DRAWN = 12
 
 
-def annotation_readings(
-    root: epath.Path, files: Sequence[epath.Path] = (), faults: list[str] | None = None
-) -> list[Reading]:
+def annotation_readings(root: epath.Path, faults: list[str]) -> list[Reading]:
     """Those with the most cases first.
 
     Args:
       faults: is told why annotations that are there give no cases.
     """
-    contents, faults = contents_of(root), [] if faults is None else faults
+    contents = contents_of(root)
     exports = by_format(parts := read_parts(contents, None, ()))
     faults += [part.problems[0] for part in parts if part.problems and not part.drawings][:3]
     readings = []

@@ -32,6 +32,7 @@ _LABELS_READ = {2: (100, 5000), 3: (100, 100)}
 _PIXELS_READ = 10**9
 """So many pixels of labels are read for their values, within those least and most files."""
 _OTHER_LABELS_READ = 20
+_STRAY_SHARE = 0.1  # Of the files.
 _IN_EVERY_READING = {"root", "split", "series"}
 OTHER_READING = "Another reading: "
 _SWAP = "  ## To use one of these, put its lines in place of those above that have the same keys."
@@ -110,14 +111,20 @@ def _described(
 def _candidates(
     root: epath.Path, files: list[epath.Path], faults: list[str]
 ) -> Iterator[Candidate]:
-    """Labels that name their own images come first, since those need no guess."""
-    for reading in annotation_readings(root, files, faults):
-        yield Candidate.of(replace(reading, listing=with_known_ids(root, reading.listing)))
+    """Labels that name their own images need no guess, and come first unless they are few."""
+    strays = []
+    for reading in annotation_readings(root, faults):
+        candidate = Candidate.of(replace(reading, listing=with_known_ids(root, reading.listing)))
+        if len(reading.listing.cases) < _STRAY_SHARE * len(files):
+            strays.append(candidate)
+        else:
+            yield candidate
     yield from map(Candidate.of, dicom_readings(root, files))
     if (patients := patient_folders(root, files)) == files:
         yield from pattern_readings(root, files)
     else:
         yield from likelier_first(*(list(pattern_readings(root, own)) for own in (files, patients)))
+    yield from strays
 
 
 def _source_lines(reading: Reading, files: int) -> list[str]:

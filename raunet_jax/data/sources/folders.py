@@ -20,6 +20,7 @@ from raunet_jax.io.paths import (
     files_of,
     is_folder,
     is_remote,
+    may_be_dicom,
     resolved,
     suffix,
 )
@@ -87,6 +88,8 @@ def walk(
             yield from walk(child, passed, above | {real})
         elif child.name.lower().endswith(FRAMES):
             yield child
+        elif not (known_suffix(child) or may_be_dicom(child.name)):
+            unread.add(child)
         elif dicom_mark(child) == "other":
             if os.fspath(child) in volumes:
                 yield child

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
-from pycocotools import mask as coco
 
 from raunet_jax.io.annotations.drawing import Size
 
@@ -27,6 +26,8 @@ def points_of(outline: Any, size: Size) -> np.ndarray:
 
 def coco_polygon(points: np.ndarray, size: Size) -> np.ndarray:
     """As pycocotools fills it: the pixels whose centres, at halves, are inside."""
+    from pycocotools import mask as coco  # A run on volumes or masks never needs it.
+
     if len(points) < 3:
         return np.zeros(size, bool)
     (rle,) = coco.frPyObjects([points.ravel().tolist()], *size)

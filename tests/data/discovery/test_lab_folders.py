@@ -484,3 +484,13 @@ def test_init_unpacks_a_zip_beside_the_config(raunet, tmp_path):
     settings = settings_of((tmp_path / "task.yaml").read_text())
     assert (settings.root, len(read_all(settings)[1])) == (str(tmp_path / "task"), 6)
     assert "which exists" in raunet("init", "task.zip", output="again.yaml", status=1)
+
+
+def test_a_stray_annotation_is_only_another_reading(tmp_path):
+    write(tmp_path, {"v{video}/images/{frame}.png": None, "v{video}/masks/{frame}.png": same})
+    shape = {"label": "hook", "points": [[1, 1], [9, 1], [9, 9]], "shape_type": "polygon"}
+    drawing = {"shapes": [shape], "imagePath": "0.png", "imageHeight": 32, "imageWidth": 48}
+    (tmp_path / "v1/images/0.json").write_text(json.dumps(drawing))
+    text = describe_folder(tmp_path).data_yaml
+    assert settings_of(text).labels == "{group}/masks/{name}.png"
+    assert "Another reading: LabelMe" in text

@@ -48,7 +48,7 @@ def test_each_frame_gets_its_own_videos_shapes(tmp_path, format):
     for name, mask in cases.items():
         assert np.argwhere(mask == "Hook")[0].tolist() == [6, 1 + 3 * int(name[5])]
         assert (mask[3, 3], mask[0, 0]) == ("Iris", "background")
-    (reading,) = annotation_readings(epath.Path(tmp_path))
+    (reading,) = annotation_readings(epath.Path(tmp_path), [])
     assert reading.settings == {"annotations": {"format": format}}
     data = find_dataset(DataSettings(root=str(tmp_path), split={"folds": 3}, **reading.settings))
     assert (len(data.validation), len({case.name[:6] for case in data.validation})) == (2, 1)
@@ -74,7 +74,7 @@ def test_the_order_of_overlap_is_the_tools_unless_it_is_set(tmp_path):
     assert drawn(tmp_path / "sly")["img/a"][10, 10] == "Cornea"
     assert drawn(tmp_path / "sly", segment_order=["Cornea"])["img/a"][10, 10] == "Pupil"
     assert drawn(tmp_path / "yolo")["img/a"][10, 10] == "class_0"
-    (reading,) = annotation_readings(epath.Path(tmp_path / "sly"))
+    (reading,) = annotation_readings(epath.Path(tmp_path / "sly"), [])
     assert "lie on all of Pupil" in reading.listing.notes[0]
 
 
@@ -203,7 +203,7 @@ def test_a_missing_frame_is_not_taken_from_another_video(tmp_path):
 def test_a_video_that_is_not_there_lends_no_shapes_to_another(tmp_path):
     files.write_export(tmp_path, "coco", ["video1", "video2"])
     shutil.rmtree(tmp_path / "video1")
-    (reading,) = annotation_readings(epath.Path(tmp_path))
+    (reading,) = annotation_readings(epath.Path(tmp_path), [])
     assert reading.settings["annotations"]["files"] == ["annotations/video2.json"]
     assert "Left out annotations/video1.json" in reading.listing.notes[0]
 
@@ -251,7 +251,7 @@ def test_files_for_each_split_are_chosen_before_the_whole(tmp_path):
         write(tmp_path / f"annotations/{name}.json", files.coco(dict.fromkeys(own, HOOK)))
         for each in own:
             picture(tmp_path / "images" / each)
-    first, second = annotation_readings(epath.Path(tmp_path))
+    first, second = annotation_readings(epath.Path(tmp_path), [])
     assert list(first.listing.splits.values()) == ["train", "train", "validation"]
     assert second.settings["annotations"]["files"] == ["annotations/all.json"]
     assert listed(tmp_path, **first.settings["annotations"]).splits == first.listing.splits
@@ -281,7 +281,7 @@ def test_roboflows_split_counts_only_if_it_keeps_videos_apart(tmp_path, held_out
         write(tmp_path / split / "_annotations.coco.json", files.coco(dict.fromkeys(own, HOOK)))
         for name in own:
             picture(tmp_path / split / name)
-    (reading,) = annotation_readings(epath.Path(tmp_path))
+    (reading,) = annotation_readings(epath.Path(tmp_path), [])
     assert reading.settings["annotations"].get("own_split", True) == is_kept
     data = find_dataset(DataSettings(root=str(tmp_path), split={"folds": 2}, **reading.settings))
     sides = [{c.name.split("/")[1][:4] for c in side} for side in (data.train, data.validation)]
