@@ -63,10 +63,14 @@ class PathPatterns(Settings):
     """What tells a model's images, channel by channel, from its labels in any folder.
 
     Both are unset if its cases were not found by patterns.
+
+    Attributes:
+      partly_labelled: whether its data had files that fit `images` and were no cases.
     """
 
     images: tuple[str, ...] = ()
     labels: str | None = None
+    partly_labelled: bool = False
 
 
 class SplitSettings(Settings):
@@ -207,7 +211,8 @@ class DataSettings(Settings):
         for field, role in self.roles.items():
             if role == "group" and "{group}" not in texts[-1]:
                 texts = [text.replace(f"{{{field}}}", "{group}") for text in texts]
-        return PathPatterns(images=tuple(texts[:-1]), labels=texts[-1])
+        partly = self.skip_unlabelled or bool(self.exclude)
+        return PathPatterns(images=tuple(texts[:-1]), labels=texts[-1], partly_labelled=partly)
 
     @property
     def image_patterns(self) -> tuple[str, ...]:

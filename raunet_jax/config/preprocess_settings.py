@@ -25,9 +25,10 @@ class PreprocessSettings(Settings):
     """Millimetres that volumes are resampled to, along R, A and S. Unset: the median."""
     size: tuple[PositiveInt, PositiveInt] | None = None
     """The height and width that frames are resized to. Unset: the median."""
-    crop_borders: bool = True
+    crop_borders: bool | None = None
     """Cuts the black borders off each frame before it is resized, and calls them background. It
-    has no effect if there is no background class, or if the training labels lie in the borders."""
+    has no effect if there is no background class, or if the training labels lie in the borders.
+    Unset: true, but a run that has begun keeps its own."""
     check_scale: bool = True
     """Refuses a volume that seems to be in other units than the training scans: CT that is
     rescaled or offset, or a header in metres or centimetres."""

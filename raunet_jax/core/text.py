@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
 """From the stand-ins that Python puts in a file's name for bytes that are not UTF-8."""
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def normal(text: str) -> str:
@@ -43,5 +44,11 @@ def some(items: Iterable[object], limit: int = 6) -> str:
 
 
 def quoted(value: object) -> str:
-    """A text, number or list as YAML that reads back as the same type."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    """A text, number or list as YAML that reads back as the same type.
+
+    >>> print(quoted("surgeon\\x92s"))
+    "surgeon\\u0092s"
+    """
+    text = json.dumps(value, ensure_ascii=False)
+    text = _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text.encode(errors="backslashreplace").decode()

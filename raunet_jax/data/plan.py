@@ -228,7 +228,7 @@ def as_cropped(
 
 def _crops_borders(fingerprints: Sequence[Fingerprint], settings: PreprocessSettings) -> bool:
     labelled = sum(each.picture is None for each in fingerprints)
-    return settings.crop_borders and labelled <= _LABELLED_BORDERS * len(fingerprints)
+    return settings.crop_borders is not False and labelled <= _LABELLED_BORDERS * len(fingerprints)
 
 
 def _schemes(

@@ -73,7 +73,7 @@ def classes_on_grid(values: LabelValues, classes: ClassTable, like: Geometry) ->
 def read_values(path: epath.PathLike, segment_order: Sequence[str] = ()) -> LabelValues:
     """The label values of a frame or a volume, as stored, with any list of names beside it."""
     values = _stored_values(path, segment_order)
-    if values.rgb or values.segments is not None or is_still(path):
+    if values.rgb or values.segments is not None:
         return values
     return dataclasses.replace(values, name_list=names_beside(path))
 

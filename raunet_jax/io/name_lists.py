@@ -14,7 +14,7 @@ from etils import epath
 
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.name_list_formats import BACKGROUND_NAME, SUFFIXES, parse_entries
-from raunet_jax.io.paths import is_remote, stem
+from raunet_jax.io.paths import is_part, is_remote, is_still, stem
 
 BACKGROUND = "background"
 """The one spelling that a list's name for the background is given."""
@@ -45,6 +45,8 @@ class NameList:
 
 def names_beside(mask: epath.PathLike) -> NameList | None:
     """The list that is named after `mask`, or else that of its folder; `None` if there is none."""
+    if is_still(mask) or is_part(mask):  # It is inside a file.
+        return None
     folder, own = os.path.dirname(mask), stem(mask)
     if not (present := _possible_lists(folder)):
         return None

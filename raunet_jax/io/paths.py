@@ -33,7 +33,10 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(VIDEOS, "video"),
 }
 _SUFFIXES = (*_KINDS, *marks.SUFFIXES, ZIP)
-_NOT_DICOM = (*_KINDS, ZIP, ".json", ".txt", ".xml", ".csv", ".htm", ".html", ".exe", ".dll")
+_NOT_DICOM = (
+    *(*_KINDS, ZIP, ".json", ".txt", ".xml", ".csv", ".htm", ".html", ".exe", ".dll"),
+    *(".pdf", ".doc", ".docx", ".xls", ".xlsx", ".pptx", ".md", ".py", ".yaml", ".yml"),
+)
 _PART = re.compile(PART + "(patient|series)-[0-9a-f]{12}")
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "dicomdir"}
 SCHEME_PACKAGES = {"gs": "gcsfs", "s3": "s3fs", "az": "adlfs", "hf": "huggingface_hub"}
@@ -182,7 +185,7 @@ def is_still(path: epath.PathLike) -> bool:
 def files_of(path: epath.PathLike) -> list[epath.Path]:
     """The files of a scan: the slices of a series, or the file and any detached data."""
     path = epath.Path(path)
-    if path.is_dir() and kind(path):
+    if path.is_dir() and kind(path) and not subfolders(str(path)):
         return [epath.Path(file) for file in dicom_candidates(str(path)) if dicom_mark(file)]
     if path.is_dir() or is_part(path):
         from raunet_jax.io.dicom.choice import series_at

@@ -1,9 +1,7 @@
 """3D Slicer segmentations: named segments in layers, often cropped to their extent."""
 
 import dataclasses
-import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,10 +9,8 @@ import numpy as np
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry, Scan
 from raunet_jax.io.label_values import LabelValues
-from raunet_jax.ops.run_lengths import remap, tally
-
-Overlaps = Counter[tuple[str, ...]]
-"""The voxels that each two segments share."""
+from raunet_jax.io.segments import Overlaps, check_ordered, expanded, paint
+from raunet_jax.ops.run_lengths import remap
 
 
 def is_segmentation(fields: Mapping[str, str]) -> bool:
@@ -28,6 +24,7 @@ def segment_values(
     """Flattens the layers. Segments may overlap only if `order` lists both; the later wins."""
     segments = [m[1] for key in fields if (m := re.fullmatch(r"Segment(\d+)_Name", key))]
     titles = {n: fields[f"Segment{n}_Name"] for n in sorted(segments, key=int)}
+    order = expanded(order, titles.values())
     names = dict(enumerate(dict.fromkeys([*order, *titles.values()]), 1))
     code_of = {title: code for code, title in names.items()}
     layers = [{0: 0} for _ in range(scan.array.shape[-1])]
@@ -48,17 +45,6 @@ def segment_values(
         paint(codes, upper, names, overlaps)
     check_ordered(name, overlaps, order)
     return LabelValues(name, codes, scan.geometry, segments=names)
-
-
-def paint(
-    codes: np.ndarray, layer: np.ndarray, names: Mapping[int, str], overlaps: Overlaps
-) -> None:
-    """Adds a layer to `codes`, where the higher code wins, and counts the `overlaps`."""
-    if (shared := (codes != 0) & (layer != 0) & (codes != layer)).any():
-        pairs = codes[shared].astype(np.int64) << 32 | layer[shared]
-        for pair, count in tally(pairs)[0].items():
-            overlaps[names[pair >> 32], names[pair & 0xFFFFFFFF]] += count
-    np.maximum(codes, layer, out=codes)
 
 
 def uncrop(values: LabelValues, like: Geometry) -> LabelValues:
@@ -82,15 +68,3 @@ def uncrop(values: LabelValues, like: Geometry) -> LabelValues:
     codes = np.zeros(whole.shape, inside.dtype, order="F")
     codes[tuple(map(slice, start, stop))] = inside
     return dataclasses.replace(values, codes=codes, geometry=whole)
-
-
-def check_ordered(name: str, overlaps: Mapping[tuple[str, ...], int], order: Sequence[str]) -> None:
-    """Refuses segments that overlap, unless `order` lists both."""
-    unordered = {pair: count for pair, count in overlaps.items() if not set(pair) <= set(order)}
-    if unordered:
-        found = "; ".join(f"{a!r} and {b!r} in {n:,} voxels" for (a, b), n in unordered.items())
-        wanted = dict.fromkeys([*order, *(title for pair in unordered for title in pair)])
-        raise InputError(
-            f"{name}: segments overlap: {found}. List them from bottom to top, for example:\n"
-            f"data:\n  segment_order: {json.dumps(list(wanted), ensure_ascii=False)}"
-        )

@@ -40,4 +40,4 @@ def anonymous_patterns(given: PathPatterns) -> PathPatterns:
         text + (pattern.suffix if needs_suffix else ".*")
         for text, pattern in zip(bare, patterns, strict=True)
     )
-    return PathPatterns(images=tuple(images), labels=labels)
+    return given.model_copy(update={"images": tuple(images), "labels": labels})

@@ -65,6 +65,8 @@ def begun_run(run: RunFolder, config: Config) -> RunRecord | None:
     now = with_batch(config, saved, devices=1).model_dump(exclude=MAY_CHANGE)
     # A `data` setting that is newer than the run is let through, since `continued` checks the data.
     was["data"] = saved.config.data.model_dump(exclude=MAY_CHANGE["data"], exclude_unset=True)
+    if config.preprocess.crop_borders in (None, saved.plan.crop_borders):
+        del was["preprocess"]["crop_borders"]
     if changes := list(differences(was, now)):
         raise InputError(
             f"{run} holds a run with other settings: {'; '.join(changes)}. Choose another "

@@ -13,6 +13,9 @@ from samples import read_metrics
 from freeze import NETWORKS, variable_shapes
 from raunet_jax import api
 from raunet_jax.cli.main import main
+from raunet_jax.config import load_config
+from raunet_jax.core.errors import InputError
+from raunet_jax.runs.resuming import begun_run
 from raunet_jax.runs.run_folder import RunFolder
 
 pytestmark = pytest.mark.slow
@@ -84,6 +87,13 @@ def test_a_run_keeps_its_split_and_its_long_warm_up(task, monkeypatch):
     assert (record.split, record.unfinished) == (stored["split"], True)
     assert record.schedule(50) == pytest.approx(0.03 * (1 - 50 / 80) * 51 / 61)
     assert len(record.spec.trained_on) == 3
+
+
+def test_a_run_that_kept_its_borders_resumes_with_a_config_that_says_so(task):
+    run, config = RunFolder("interrupted"), "config.yaml"
+    assert begun_run(run, load_config(config, ["preprocess.crop_borders=false"]))
+    with pytest.raises(InputError, match="crop_borders was None"):
+        begun_run(run, load_config(config, ["preprocess.crop_borders=true"]))
 
 
 def test_a_finished_run_resumes_from_its_folder_alone(task, capsys):

@@ -84,7 +84,7 @@ def describe_folder(folder: epath.PathLike) -> Description:
         raise unreadable[0]
     held = some(path.relative_to(root) for path in files) or "no frames or volumes"
     cause = f"Cannot tell the images from the labels in {root}, which holds {held}."
-    raise InputError("\n".join([cause, *faults, _EXAMPLE]))
+    raise InputError("\n".join([cause, *dict.fromkeys(faults), _EXAMPLE]))
 
 
 def _described(

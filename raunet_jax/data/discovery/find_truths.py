@@ -29,14 +29,14 @@ class Truths:
       find: the truths that fit a prediction's name.
       groups: the patient or video of those whose layout or file gives one.
       others: masks that are not the layout's labels, each with whether it is of a labelled case.
-      are_few: whether most images may be unlabelled, as most frames of a video are.
+      needs_truth: whether a prediction of this name must have one, as a video's frames need not.
     """
 
     labels: Mapping[str, LabelSource]
     find: Callable[[str], list[str]]
     groups: Mapping[str, str]
     others: Mapping[str, bool] = field(default_factory=dict)
-    are_few: bool = False
+    needs_truth: Callable[[str], bool] = lambda _: True
 
 
 def single_masks(paths: Sequence[epath.Path], top: epath.Path, layouts: list[Layout]) -> Truths:
@@ -64,6 +64,9 @@ def gathered_masks(
         return None
     named = [tuple(name.split("/")) for name in predictions]
     files = {path: levels_of(path) for path in paths}
+    if all(layout.label.match(levels) is None for levels in files.values()):
+        # The folders above `top` may have other names than in the training data.
+        files = {path: levels[len(top.parts) :] or levels[-1:] for path, levels in files.items()}
     images = [levels[:-1] for levels in named] if layout.has_frames else named
     matches = [m for m in layout.matches(files, images) if m.pattern is layout.label]
     of_videos = layout.has_frames or any(is_video(match.path) for match in matches)
@@ -73,7 +76,7 @@ def gathered_masks(
     named_by = Layout.of(stills, layout.label.text) if of_videos else layout
     places: dict[Levels, list[Match]] = defaultdict(list)
     for match in matches:
-        above = files[match.path][len(top.parts) : -len(layout.label.levels)]
+        above = levels_of(match.path)[len(top.parts) : -len(layout.label.levels)]
         places[above] += label_stills(layout, match) if of_videos else [match]
     index, labels, rows = _Index([named_by]), {}, {}
     for above, own in places.items():
@@ -81,10 +84,10 @@ def gathered_masks(
             key = _key(masks[0].path, top)
             labels[key], rows[key] = labels_of(layout, masks), masks[0].fields
             index.add(key, above, masks[0].fields, named_by)
-    return Truths(labels, index.find, _groups(rows, layout), are_few=of_videos)
+    return Truths(labels, index.find, _groups(rows, layout), needs_truth=lambda _: not of_videos)
 
 
-def named_labels(found: Sequence[NamedLabels]) -> Truths:
+def named_labels(found: Sequence[NamedLabels], predictions: Sequence[str]) -> Truths:
     """A prediction's name and its image's path may each lack folders at the start."""
     keys = [f"{each.image} in {each.labels.path.name}" for each in found]
     by_end = defaultdict(list)
@@ -92,15 +95,22 @@ def named_labels(found: Sequence[NamedLabels]) -> Truths:
         levels = normal(each.image).split("/")
         by_end[levels[-1]].append((key, levels))
 
+    fits = {
+        name: {key: _fit(name.split("/"), own) for key, own in by_end[name.rpartition("/")[2]]}
+        for name in predictions
+    }
+    # An export may hold two copies of a picture, of which the annotation names one.
+    nearest: dict[str, tuple[int, int]] = {}
+    for key, fit in (item for own in fits.values() for item in own.items()):
+        nearest[key] = max(fit, nearest.get(key, fit))
+
     def find(name: str) -> list[str]:
-        own = name.split("/")
-        fits = {key: _fit(own, levels) for key, levels in by_end.get(own[-1], ())}
-        best = max(fits.values(), default=(0, 0))
-        return [key for key, fit in fits.items() if fit == best and any(best)]
+        best = max(fits[name].values(), default=(0, 0))
+        return [key for key, fit in fits[name].items() if fit == best == nearest[key] and any(best)]
 
     labels = {key: each.labels for key, each in zip(keys, found, strict=True)}
     groups = {key: each.group for key, each in zip(keys, found, strict=True) if each.group}
-    return Truths(labels, find, groups, are_few=True)
+    return Truths(labels, find, groups, needs_truth=lambda _: False)
 
 
 def _fit(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:

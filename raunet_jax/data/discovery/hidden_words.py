@@ -32,7 +32,7 @@ def revealed(patterns: PathPatterns | None, paths: Iterable[epath.Path]) -> Path
     words = {word for path in paths for word in re.findall(r"[^\W_]+", normal(str(path)))}
     known = {hidden(part): part for word in sorted(words) for part in _ends(word)}
     *images, labels = (_HIDDEN.sub(lambda found: known.get(found[0], found[0]), t) for t in texts)
-    return PathPatterns(images=tuple(images), labels=labels)
+    return patterns.model_copy(update={"images": tuple(images), "labels": labels})
 
 
 def _ends(word: str) -> Iterator[str]:

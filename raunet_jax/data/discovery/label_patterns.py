@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterator
 from raunet_jax.config.data_settings import FRAME, STRUCTURE
 from raunet_jax.data.discovery.clusters import Cluster
 from raunet_jax.data.discovery.name_templates import (
+    IMAGE_WORD,
+    LABEL_WORD,
     folder_templates,
     name_templates,
     telling_affixes,
     with_fields,
 )
+from raunet_jax.data.names.split_names import names_a_split
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.layout import Levels
 
@@ -20,6 +23,8 @@ type Rewrite = Callable[[Cluster], Cluster]
 
 _STAND_INS = {STRUCTURE: "Xstructurex", FRAME: "Xframex"}
 """Until the patterns are made, these words stand where a field will be, as fixed text would."""
+_ANY = "Xanyx"
+_TELLING = f"({LABEL_WORD.pattern}|{IMAGE_WORD.pattern})"
 _IN_A_NAME = [  # What comes before a structure's name, that name, and what follows.
     re.compile(r"(.*\d[-_. ]+)([^\W\d_].*)()"),  # case01_left_kidney
     re.compile(r"()(\D*[^\W\d_])([-_. ]+[^\W\d_]*\d.*)"),  # left_kidney_case01
@@ -37,13 +42,13 @@ def patterns_of(cluster: Cluster) -> list[str]:
     texts = ["/".join([*folders, name]) + ending for name in name_templates(stems)]
     for field, word in _STAND_INS.items():
         texts = [text.replace(word, f"{{{field}}}") for text in texts]
-    return texts
+    return [text.replace(_ANY, "*") for text in texts]
 
 
 def structure_places(depth: int) -> Iterator[Rewrite]:
     """For each place in a path where a structure may be named: what puts `{structure}` there.
 
-    It gives an empty cluster unless each file has such a place, and some case has several files.
+    It gives an empty cluster unless each file has such a place, with likely names there.
     """
     for level in reversed(range(depth)):
         yield functools.partial(_with_structures, level=level, regex=None)
@@ -71,7 +76,11 @@ def _with_structures(cluster: Cluster, level: int, regex: re.Pattern[str] | None
     names = sorted({name for _, name, _ in parts.values()})
     if len(names) < 2 or not all(re.search(r"[^\W\d_]", name) for name in names):
         return {}
-    middle = _STAND_INS[STRUCTURE].join(telling_affixes(names))
+    # `_Forceps_labels` may end all the names here, and not those of other data.
+    start, end = telling_affixes(names)
+    start = re.sub(rf"(?i)^(.*{_TELLING}[-_. ]*).*", r"\1", start)
+    end = re.sub(rf"(?i)^.*?(?=[-_. ]*{_TELLING})", "", end, count=1)
+    middle = start + _STAND_INS[STRUCTURE] + end
     texts = {text: before + middle + after for text, (before, _, after) in parts.items()}
 
     def rewritten(levels: Levels) -> Levels:
@@ -84,4 +93,22 @@ def _with_structures(cluster: Cluster, level: int, regex: re.Pattern[str] | None
         )
 
     result = {path: rewritten(levels) for path, levels in cluster.items()}
-    return result if len(set(result.values())) < len(result) else {}
+    if len(set(result.values())) < len(result):
+        return result
+    if regex or level + 1 == len(next(iter(cluster.values()))):
+        return {}
+    if len(set((ends := _without_endings(result, cluster, level)).values())) < len(result):
+        return ends
+    # No case has two of these folders. Numbered ones are videos or patients.
+    are_words = len({re.sub(r"\d+", "", name) for name in names}) == len(names)
+    return result if are_words and not any(map(names_a_split, names)) else {}
+
+
+def _without_endings(rewritten: Cluster, cluster: Cluster, level: int) -> Cluster:
+    """Each folder's files may end in a word of its own, as IDRiD's `Haemorrhages/01_HE` does."""
+    endings = {(own[level], own[-1].rpartition("_")[2]) for own in cluster.values()}
+    if len(endings) > len(dict(endings)):
+        return rewritten
+    return {
+        path: (*own[:-1], f"{own[-1].rpartition('_')[0]}_{_ANY}") for path, own in rewritten.items()
+    }

@@ -23,6 +23,7 @@ _NOT_MEANT = re.compile(r"object|inst(ance)?s?|human|colou?r|binary|overlay|prev
 _NO_IMAGE = re.compile(
     r"right|cine|preview|thumb(nail)?s?|overlay|vis|labell?ed|annotated|depth|disparity"
 )
+_TARGET_VOLUMES = {"gtv", "ctv", "itv", "ptv"}
 _CASES_COMPARED, _MASKS_COMPARED = 3, 8
 _ALIKE = 0.5  # IoU
 
@@ -51,15 +52,19 @@ def are_structures(cases: Sequence[Sequence[Match]]) -> bool:
     )
     if any(RATER.fullmatch(word) for own in words for word in own) or 2 * of_kinds >= len(names):
         return False
-    if len(set(map(usual_colour, names)) - {None}) > 1:  # They name different organs.
+    organs = set(map(usual_colour, names)) - {None}
+    if len(organs) > 1 or len({word for own in words for word in own} & _TARGET_VOLUMES) > 1:
         return True
     several = [masks for masks in cases if len(masks) > 1 and not is_video(masks[0].path)]
     try:
+        if not several:  # Label maps that merely lie in folders by their kind have several values.
+            spread = cases[:: len(cases) // _MASKS_COMPARED + 1]
+            return all(len(open_labels(own[0].path).values().code_counts()) <= 2 for own in spread)
         compared = several[:: len(several) // _CASES_COMPARED + 1]
         overlaps = [each for masks in compared for each in _best_overlaps(masks[:_MASKS_COMPARED])]
     except InputError:
         return False
-    return bool(several) and statistics.median(overlaps or [0]) < _ALIKE
+    return statistics.median(overlaps or [0]) < _ALIKE
 
 
 def _best_overlaps(masks: Sequence[Match]) -> list[float]:

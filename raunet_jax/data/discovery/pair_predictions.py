@@ -1,8 +1,9 @@
 """Pairing predicted masks with true ones for `evaluate`."""
 
+import dataclasses
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from etils import epath
@@ -79,6 +80,8 @@ def pair_predictions(
     passed = passed or PassedOver()
     predictions = _predictions(pred_top, truth_top, passed)
     hint = "" if patterns else " If the names differ by the data's layout, give --model."
+    if patterns and patterns.labels:
+        hint = f" Labels are expected at {patterns.labels!r}; for another layout, give --config."
     pairing = _Pairing(predictions, pred_top, truth_top, only_predicted, hint)
 
     def named() -> Truths | None:
@@ -86,7 +89,7 @@ def pair_predictions(
 
         is_frames = io.kind(predictions[0][1]) == "frame" if predictions else True
         found = (annotation_truths if is_frames else dicom_truths)(truth_top, data)
-        return named_labels(found) if found else None
+        return named_labels(found, [name for name, _ in predictions]) if found else None
 
     if (data.annotations or data.dicom) and (truths := named()):
         return pairing.pairs(truths, passed)
@@ -157,9 +160,11 @@ class _Pairing:
                 f"These truths in {self.truth_top} have no prediction: {some(missing, _LISTED)}. "
                 f"Predict them too, narrow --truth, or give --only-predicted.{self.hint}"
             )
-        if truths.are_few and pairs:
-            passed.add("that are predictions of unlabelled images", unpaired)
-        elif unpaired:
+        optional = {
+            path for name, path in self.predictions if pairs and not truths.needs_truth(name)
+        }
+        passed.add("that are predictions of unlabelled images", optional.intersection(unpaired))
+        if unpaired := [path for path in unpaired if path not in optional]:
             listed = some((path.relative_to(self.pred_top) for path in unpaired), _LISTED)
             problems.append(
                 f"These predictions in {self.pred_top} have no truth: {listed}. "
@@ -208,13 +213,27 @@ def _masks(
 ) -> Truths:
     """The truths under `top` that are masks."""
     files = _files(top, other, passed)
-    layouts = known_layouts(revealed(patterns, files))
-    if gathered := gathered_masks(files, top, layouts[0], [name for name, _ in predictions]):
-        return gathered
-    masks = _mask_files(files, top, passed)
-    images, _ = images_and_labels(masks, layouts)
-    passed.add("that are images", images)
-    return single_masks([path for path in masks if path not in images], top, layouts)
+    layouts = known_layouts(revealed(patterns, [*files, *(path for _, path in predictions)]))
+    names, own = [name for name, _ in predictions], layouts[0]
+    if not (truths := gathered_masks(files, top, own, names)):
+        series = {p for p in files if patterns and is_dicom(p) and own.role(p)[0] is own.label}
+        masks = _mask_files(files, top, passed, series)
+        images, _ = images_and_labels(masks, layouts)
+        passed.add("that are images", images)
+        # A structure's mask must not be taken for a label map.
+        plain = [layout for layout in layouts if not layout.has_structures]
+        truths = single_masks([path for path in masks if path not in images], top, plain)
+    if not (patterns and patterns.labels):
+        return truths
+    # `predict` also segments what lies beside a layout's images, such as those of the other eye.
+    fitting = {name for name in names if own.images[0].match(name.split("/")) is not None}
+    is_layout = any(map(truths.find, fitting))
+
+    def needs_truth(name: str) -> bool:
+        is_beside = is_layout and name not in fitting and len(own.images) == 1
+        return truths.needs_truth(name) and not (is_beside or patterns.partly_labelled)
+
+    return dataclasses.replace(truths, needs_truth=needs_truth)
 
 
 def _files(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath.Path]:
@@ -223,12 +242,18 @@ def _files(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath
     return [path for path in walk(top, passed) if not (nested and path.is_relative_to(other))]
 
 
-def _mask_files(files: list[epath.Path], top: epath.Path, passed: PassedOver) -> list[epath.Path]:
+def _mask_files(
+    files: list[epath.Path],
+    top: epath.Path,
+    passed: PassedOver,
+    series: Collection[epath.Path] = (),
+) -> list[epath.Path]:
+    """A DICOM series is an image, unless it is among `series`."""
     masks = [
         path
         for path in files
         if holds_labels(path) and not _BY_PRODUCT.search(path.name)
-        if not (io.kind(path) and is_dicom(path))  # A DICOM series is an image.
+        if path in series or not (io.kind(path) and is_dicom(path))
     ]
     scored = {path for path in files if ".probabilities." in path.name.lower()}
     passed.add(_NO_MASKS, set(files) - set(masks) - scored)

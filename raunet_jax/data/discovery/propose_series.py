@@ -10,6 +10,7 @@ from etils import epath
 
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.discovery.reading import Candidate
+from raunet_jax.data.label_formats.mask_file import MaskFile
 from raunet_jax.data.sources.listing import FileCase
 from raunet_jax.io.dicom.contents import first_slice
 from raunet_jax.io.paths import FRAMES, is_dicom, is_folder, suffix
@@ -89,16 +90,19 @@ def likelier_first(by_series: list[Candidate], by_patient: list[Candidate]) -> l
     if not (by_series and by_patient):
         return by_series + by_patient
     cases, others = (own[0].whole().listing.cases for own in (by_series, by_patient))
-    is_likelier = bool(cases) and len(cases) >= len(others) and _share_a_grid(cases[0].images)
+    is_likelier = bool(cases) and len(cases) >= len(others) and _share_a_grid(cases[0])
     return by_series + by_patient if is_likelier else by_patient + by_series
 
 
-def _share_a_grid(channels: Sequence[epath.Path]) -> bool:
+def _share_a_grid(case: FileCase) -> bool:
+    """Whether its series do, and a label map too. Contours have no grid."""
     from raunet_jax.io.dicom.series import series_geometry
 
     with contextlib.suppress(InputError):
-        grids = [series_geometry(path) for path in channels if len(channels) > 1 and is_dicom(path)]
-        return all(grid.same_grid(grids[0]) for grid in grids)
+        grids = [series_geometry(path) for path in case.images if is_dicom(path)]
+        is_whole = isinstance(case.labels, MaskFile) and ".seg." not in case.labels.path.name
+        fits = not (grids and is_whole) or _label_shape(case) == sorted(grids[0].shape)
+        return fits and all(grid.same_grid(grids[0]) for grid in grids)
     return False
 
 

@@ -3,13 +3,17 @@
 To add one, subclass `label_source.LabelSource` in a new file, and list it in `LABEL_FORMATS`.
 """
 
+import contextlib
 import functools
 import pkgutil
 
 from etils import epath
 
+from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.label_formats.mask_file import MaskFile
+from raunet_jax.data.label_formats.zipped_masks import zipped_masks
+from raunet_jax.io.paths import ZIP
 
 LABEL_FORMATS = [  # As `file:Class`.
     "mask_file:MaskFile",
@@ -20,7 +24,11 @@ LABEL_FORMATS = [  # As `file:Class`.
 def open_labels(path: epath.Path) -> LabelSource:
     """The labels at `path`, not yet read. What no other format accepts is taken for a mask."""
     others = (each for each in _formats() if each is not MaskFile)
-    return next((each for each in others if each.accepts(path)), MaskFile)(path)
+    source = next((each for each in others if each.accepts(path)), MaskFile)(path)
+    if type(source) is MaskFile and path.name.lower().endswith(ZIP):
+        with contextlib.suppress(InputError):  # It is reported when it is read.
+            return zipped_masks(path) or source
+    return source
 
 
 def holds_labels(path: epath.Path) -> bool:

@@ -18,7 +18,14 @@ from raunet_jax.io import paths
 from raunet_jax.io.dicom import marks
 from raunet_jax.io.dicom.contents import entries_in, has_scan
 from raunet_jax.io.label_mapping import class_of_segment
-from raunet_jax.io.slicer import Overlaps, check_ordered, paint
+from raunet_jax.io.segments import (
+    Overlaps,
+    between_classes,
+    check_ordered,
+    expanded,
+    is_left_out,
+    paint,
+)
 
 if TYPE_CHECKING:
     from raunet_jax.io.dicom.label_object import LabelObject
@@ -81,14 +88,14 @@ class DicomLabels(LabelSource):
         for each, _ in content:
             _check_belongs(each, grid)
         numbers = {name: class_of_segment(name, classes) for name in _sizes(content)}
-        hidden = {name for name, n in numbers.items() if n == 0 and classes.background}
+        hidden = {name for name in numbers if is_left_out(name, classes)}
         # Those that are undeclared lie on top, so that the refusal counts all of them.
         undeclared = [name for name, number in numbers.items() if number is None]
-        order = [*numbers, *classes.segment_order, *undeclared]
+        stated = expanded(classes.segment_order, numbers)
+        order = [*numbers, *stated, *undeclared]
         values, overlaps = self._painted(content, grid, order, hidden)
         labels = io.classes_on_grid(values, classes, like)
-        rivals = {pair: n for pair, n in overlaps.items() if len({numbers[p] for p in pair}) > 1}
-        check_ordered(values.name, rivals, classes.segment_order)
+        check_ordered(values.name, between_classes(overlaps, classes), stated)
         return labels
 
     def stamp(self) -> str:

@@ -16,6 +16,7 @@ from raunet_jax.core.geometry import Geometry
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.io.annotations.drawing import Drawing, Size, is_background, parsing
 from raunet_jax.io.annotations.files import read_annotations
+from raunet_jax.io.segments import expanded, is_left_out
 
 _DRAW_UPRIGHT = ("cvat", "labelme", "yolo")
 """These tools turn a picture by its EXIF tag. COCO's come from any tool."""
@@ -64,7 +65,10 @@ class DrawnLabels(LabelSource):
                 f"{self._name(drawing)}: states no size, and its picture is turned by an EXIF tag. "
                 "Set data.masks_drawn_on to `upright`, or to `stored` if the tool ignored that tag."
             )
-        values = self._painted(drawing, size, classes.segment_order)
+        shown = (
+            s for s in drawing.shapes if is_background(s.label) or not is_left_out(s.label, classes)
+        )
+        values = self._painted(drawing._replace(shapes=tuple(shown)), size, classes.segment_order)
         return io.classes_on_grid(
             values, dataclasses.replace(classes, masks_drawn_on=drawn_on), like
         )
@@ -94,6 +98,7 @@ class DrawnLabels(LabelSource):
         name, shapes = self._name(drawing), [shape for shape in drawing.shapes if shape.fill]
         labels = dict.fromkeys(shape.label for shape in shapes if not is_background(shape.label))
         code_of = {label: code for code, label in enumerate(labels, 1)}
+        order = expanded(order, labels)
         codes = np.zeros(size, np.min_scalar_type(len(labels)))
         with parsing(name):
             if self.format == "yolo" and len(labels) > 1:

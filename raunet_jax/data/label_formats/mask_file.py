@@ -35,5 +35,5 @@ class MaskFile(LabelSource):
         return super().stamp() + self._listed_names()
 
     def _listed_names(self) -> str:
-        listed = None if is_still(self.path) else names_beside(self.path)
+        listed = names_beside(self.path)
         return f" {sorted(listed.names.items())}" if listed else ""

@@ -10,9 +10,15 @@ from raunet_jax.core.classes import ClassTable
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.data.label_formats.label_source import LabelSource
-from raunet_jax.io.label_mapping import class_of_segment
 from raunet_jax.io.label_values import SMEARED
-from raunet_jax.io.slicer import Overlaps, check_ordered, paint
+from raunet_jax.io.segments import (
+    Overlaps,
+    between_classes,
+    check_ordered,
+    expanded,
+    is_left_out,
+    paint,
+)
 from raunet_jax.ops.boxes import bounding_box
 
 
@@ -28,25 +34,29 @@ class StructureMasks(LabelSource):
     masks: tuple[tuple[str, LabelSource], ...]
 
     def values(self, segment_order: Sequence[str] = ()) -> io.LabelValues:
+        """On the grid of the first. Only `read` refuses overlaps, since it knows the classes."""
         grid = self.masks[0][1].values().geometry
-        return self._merged(self.masks, ClassTable((), (), segment_order=(*segment_order,)), grid)
+        return self._merged(self.masks, ClassTable((), ()), segment_order, grid)[0]
 
     def read(self, classes: ClassTable, like: Geometry) -> np.ndarray:
-        # A structure that counts as background is not read, so it cuts no hole in another.
-        masks = [
-            (name, mask)
-            for name, mask in self.masks
-            if not classes.background or class_of_segment(name, classes) != 0
-        ]
-        return io.to_classes(self._merged(masks, classes, like), classes)
+        masks = [(name, mask) for name, mask in self.masks if not is_left_out(name, classes)]
+        order = expanded(classes.segment_order, dict(masks))
+        values, overlaps = self._merged(masks, classes, order, like)
+        labels = io.to_classes(values, classes)
+        check_ordered(values.name, between_classes(overlaps, classes), order)
+        return labels
 
     def stamp(self) -> str:
         return "\n".join(f"{name} {mask.stamp()}" for name, mask in self.masks)
 
     def _merged(
-        self, masks: Sequence[tuple[str, LabelSource]], classes: ClassTable, like: Geometry
-    ) -> io.LabelValues:
-        order, where = classes.segment_order, f"{self.path} and the masks beside it"
+        self,
+        masks: Sequence[tuple[str, LabelSource]],
+        classes: ClassTable,
+        order: Sequence[str],
+        like: Geometry,
+    ) -> tuple[io.LabelValues, Overlaps]:
+        where = f"{self.path} and the masks beside it"
         names = dict(enumerate(dict.fromkeys([*order, *(name for name, _ in masks)]), 1))
         code_of, overlaps = {name: code for code, name in names.items()}, Overlaps()
         codes = np.zeros(like.shape, np.min_scalar_type(len(names)), "C" if like.is_frame else "F")
@@ -54,8 +64,7 @@ class StructureMasks(LabelSource):
             covered = _covered(mask, classes, like)
             box = bounding_box(covered.view(np.uint8))
             paint(codes[box], covered[box] * codes.dtype.type(code_of[name]), names, overlaps)
-        check_ordered(where, overlaps, order)
-        return io.LabelValues(where, codes, like, segments=names)
+        return io.LabelValues(where, codes, like, segments=names), overlaps
 
 
 def _covered(mask: LabelSource, classes: ClassTable, like: Geometry) -> np.ndarray:

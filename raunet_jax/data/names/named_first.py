@@ -5,6 +5,9 @@ from collections.abc import Collection
 
 from raunet_jax.data.names.parts import CASE, PICTURE, PIECE, SITE, TIME, VIDEO, Part, parts_of
 
+_UPLOAD = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]*[^\W_a-f\d][^/]*$)")
+"""Label Studio begins each name with eight random digits of hexadecimal."""
+
 
 def ordered_parts(texts: Collection[str], *, frames: bool) -> dict[str, list[Part]]:
     """For each of `texts`, its parts, with the numbers that only count pictures moved to the end.
@@ -12,7 +15,16 @@ def ordered_parts(texts: Collection[str], *, frames: bool) -> dict[str, list[Par
     >>> [part[:2] for part in ordered_parts({"003_video01"}, frames=True)["003_video01"]]
     [('video', '1'), ('', '3')]
     """
+    if _are_uploads(texts):
+        return {t: _ordered(parts_of(_UPLOAD.sub(" " * 9, t)), frames) for t in sorted(texts)}
     return {text: _ordered(parts_of(_original(text, texts)), frames) for text in sorted(texts)}
+
+
+def _are_uploads(texts: Collection[str]) -> bool:
+    """Dates have no letters, and the ids of patients come again."""
+    starts = [found[0] for found in map(_UPLOAD.search, texts) if found]
+    has_letters = any(re.search("[a-f]", start) for start in starts)
+    return has_letters and len(set(starts)) == len(starts) > len(texts) / 2
 
 
 def _original(text: str, texts: Collection[str]) -> str:

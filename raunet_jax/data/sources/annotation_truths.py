@@ -16,6 +16,7 @@ from raunet_jax.data.sources.annotations.grouping import video_name
 from raunet_jax.data.sources.annotations.labelled import Labelled, select
 from raunet_jax.data.sources.annotations.parts import read_parts
 from raunet_jax.data.sources.annotations.pictures import bare
+from raunet_jax.data.sources.folders import children
 from raunet_jax.data.sources.listing import NamedLabels
 from raunet_jax.io.paths import resolved
 
@@ -33,6 +34,10 @@ def annotation_truths(top: epath.Path, settings: DataSettings) -> list[NamedLabe
         own = AnnotationSettings(format=own.format, unannotated=own.unannotated)
     exports = by_format(parts := read_parts(contents, None, own.files))
     parts = exports.get(own.format or "") or next(iter(exports.values()), parts)
+    if "yolo" in exports and not any(part.names for part in parts) and (above := _described(top)):
+        # `labels/val` has its names in the `data.yaml` of its export.
+        own = own.model_copy(update={"files": (str(top.relative_to(above)),)})
+        parts = read_parts(contents := contents_of(above), "yolo", own.files)
     raise_problems([problem for part in parts for problem in part.problems])
     if not exports:
         return []
@@ -50,6 +55,15 @@ def annotation_truths(top: epath.Path, settings: DataSettings) -> list[NamedLabe
         NamedLabels(name, labels_of(each, contents, None), video_name(each))
         for name, each in zip(names, selection.labelled, strict=True)
     ]
+
+
+def _described(top: epath.Path) -> epath.Path | None:
+    """The folder one or two above `top` that has a file of YOLO's class names."""
+    for folder in top.parents[:2]:
+        names = (path.name.lower() for path in children(folder, frames=False))
+        if any(name.endswith((".yaml", ".yml", ".names", "classes.txt")) for name in names):
+            return folder
+    return None
 
 
 def _images(labelled: Sequence[Labelled]) -> list[str]:

@@ -48,12 +48,14 @@ class Pairs:
 
     Attributes:
       orphans: the label objects whose series is not there.
+      dropped: the segments that some series has only in a version that is not its newest.
     """
 
     labelled: dict[Series, DicomLabels]
     orphans: list[LabelObject]
     problems: list[str]
     unlabelled: list[Holding]
+    dropped: list[str]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class Export:
         orphans: list[LabelObject] = []
         found: dict[Series, list[LabelObject]] = defaultdict(list)
         owners = set()
-        for each in filter(lambda each: is_chosen(each, self.root, chosen), self.objects):
+        objects = [each for each in self.objects if is_chosen(each, self.root, chosen)]
+        # A model must not learn from, or be scored against, what a model wrote among real labels.
+        for each in [each for each in objects if not each.is_prediction] or objects:
             try:
                 scan = index.find(each, wanted, any_series=chosen.other_series)
                 (found[scan] if scan else orphans).append(each)
@@ -90,31 +94,40 @@ class Export:
                 owners.add(each.entry.patient or each.entry.study)
         owners |= {scan.owner for scan in found}
         meant = {scan.owner for scan in found if wanted is not None and scan.fits(wanted)}
-        labelled = {}
-        for scan, objects in found.items():
+        labelled, dropped = {}, set()
+        for scan, own in found.items():
             if scan.owner in meant - {""} and wanted is not None and not scan.fits(wanted):
                 continue
             try:
-                kept = tuple(read_together(objects, self.root, chosen))
+                kept = tuple(read_together(own, self.root, chosen))
             except InputError as error:
                 problems.append(str(error))
                 continue
+            names = {plain_name(name) for each in kept for name in each.segments}
+            dropped |= {
+                name for each in own for name in each.segments if plain_name(name) not in names
+            }
             path = epath.Path(kept[0].entry.archive or kept[0].entry.path)
             labelled[scan] = DicomLabels(path, kept, self.holdings[scan].path_of(scan))
         others = {s.owner: own for s, own in self.holdings.items() if s.owner not in owners}
-        return Pairs(labelled, orphans, problems, list(others.values()))
+        return Pairs(labelled, orphans, problems, list(others.values()), sorted(dropped))
 
     def listing(self, settings: DataSettings) -> Listing[FileCase]:
         """The cases, without their classes."""
         pairs = self.pairs(settings)
         problems, scans = pairs.problems, list(pairs.labelled)
         notes = []
+        if pairs.dropped:
+            notes.append(
+                f"Passed over {some(pairs.dropped)} where only an older label file has it. If "
+                "that is no correction, choose the files with data.dicom.labels."
+            )
         if settings.dicom and settings.dicom.skip_unpaired:
             passed = PassedOver()
             passed.add("of patients without labels", (each.place for each in pairs.unlabelled))
             orphans = (epath.Path(each.entry.path) for each in pairs.orphans)
             passed.add("that label a series that is missing", orphans)
-            notes = passed.lines()
+            notes += passed.lines()
         else:
             problems += [
                 f"{each.entry.path} labels a series that is not under {self.root}. Export that "

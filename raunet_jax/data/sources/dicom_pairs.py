@@ -85,8 +85,6 @@ def read_together(
     Raises:
       InputError: if two have a segment in common, unless the newest is wanted.
     """
-    # A model must not learn from, or be scored against, what a model wrote beside the real labels.
-    objects = [each for each in objects if not each.is_prediction] or objects
     copies = {(o.entry.instance or o.entry.path, o.made, o.segments): o for o in reversed(objects)}
     kept: list[LabelObject] = []
     taken: set[str] = set()

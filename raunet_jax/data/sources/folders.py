@@ -12,6 +12,7 @@ from raunet_jax import io
 from raunet_jax.core.errors import InputError
 from raunet_jax.data.label_formats import holds_labels, label_suffixes
 from raunet_jax.data.sources.passed_over import PassedOver
+from raunet_jax.io.dicom import marks
 from raunet_jax.io.dicom.contents import entries_in, first_slice, is_unpacked
 from raunet_jax.io.paths import (
     FRAMES,
@@ -156,4 +157,7 @@ def bare_stem(path: epath.Path | str) -> str:
 
 def bare_name(path: epath.Path, top: epath.Path) -> str:
     """`path` relative to `top` and without its suffix; its own name if it is `top`."""
-    return "/".join([*path.relative_to(top).parts[:-1], bare_stem(path)])
+    is_series = known_suffix(path) in marks.SUFFIXES and is_folder(path)  # Such as `ct.dicom/`.
+    return "/".join(
+        [*path.relative_to(top).parts[:-1], path.name if is_series else bare_stem(path)]
+    )

@@ -63,7 +63,12 @@ class Layout:
         fitting = [(p, fields) for p in self.patterns if (fields := p.match(levels)) is not None]
         if len(fitting) < 2:
             return fitting[0] if fitting else (None, {})
-        return max(fitting, key=lambda f: (f[0].allows_suffix(path), len(f[0].fixed), f[0].suffix))
+
+        def fit(own: Pattern) -> tuple[bool, bool, int, str]:
+            is_whole = len(own.levels) <= len(levels)
+            return is_whole, own.allows_suffix(path), len(own.fixed), own.suffix
+
+        return max(fitting, key=lambda each: fit(each[0]))
 
     def matches(
         self, files: Mapping[epath.Path, Levels], others: Sequence[Levels] = ()

@@ -122,7 +122,7 @@ def pair_matches(
     return Listing(
         cases,
         splits,
-        classes=_structure_classes(matches) if layout.has_structures else None,
+        classes=_structure_classes(cases),
         problems=list(dict.fromkeys(problems)),
         groups="patients" if is_patient else "given" if group or has_videos else None,
         unclear=unclear,
@@ -130,8 +130,10 @@ def pair_matches(
     )
 
 
-def _structure_classes(matches: Sequence[Match]) -> ClassTable:
-    found = {match.fields[STRUCTURE] for match in matches if STRUCTURE in match.fields}
+def _structure_classes(cases: Sequence[FileCase]) -> ClassTable | None:
+    labels = [case.labels for case in cases if isinstance(case.labels, StructureMasks)]
+    if not (found := {name for each in labels for name, _ in each.masks}):
+        return None
     backgrounds = sorted(filter(BACKGROUND_NAME.fullmatch, found))
     names = sorted(found.difference(backgrounds))
     return ClassTable((BACKGROUND, *names), ((0, *backgrounds), *((name,) for name in names)))

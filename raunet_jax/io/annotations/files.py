@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from etils import epath
 from pydantic_core import from_json
 
+from raunet_jax.core.errors import InputError
 from raunet_jax.io.annotations.coco import read_coco
 from raunet_jax.io.annotations.cvat import read_cvat
 from raunet_jax.io.annotations.drawing import AnnotationFile, parsing
@@ -35,6 +36,8 @@ def read_annotations(
     ending = file[file.rfind(".") :].lower()
     with parsing(file), _open(file) as stream:
         data = stream.read(_HEAD)
+        if not data and ending != ".txt":  # YOLO's are empty where a picture shows nothing.
+            raise InputError(f"{file}: is empty. Export or copy it again, or remove it.")
         if ending == ".xml":
             is_cvat = re.search(
                 rb"<annotations\b|<!DOCTYPE\s+annotations\b", data.replace(b"\0", b"")

@@ -55,8 +55,16 @@ def is_unpacked(archive: epath.Path) -> bool:
         sizes = [(name, size) for name, size in files.sizes.items() if not _is_hidden(name)]
         for top in (archive.with_suffix(""), archive.parent):
             if all((top / n).exists() and (top / n).stat().length == size for n, size in sizes):
-                return True
+                # Another patient's slices may have the same names and sizes.
+                name, _ = max(sizes, key=lambda each: each[1], default=("", 0))
+                with decoding(str(archive)):
+                    return not name or _begins_alike(files.open(name), paths.open_bytes(top / name))
     return False
+
+
+def _begins_alike(one: IO[bytes], other: IO[bytes]) -> bool:
+    with one, other:
+        return one.read(2**20) == other.read(2**20)
 
 
 def _read_entries(place: str) -> Iterator["Entry"]:

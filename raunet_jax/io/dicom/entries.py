@@ -18,7 +18,7 @@ from raunet_jax.io.archives import open_zip
 from raunet_jax.io.checks import decoding
 from raunet_jax.io.dicom.image_file import sop_class
 from raunet_jax.io.dicom.marks import HEAD, mark
-from raunet_jax.io.dicom.patient import is_id
+from raunet_jax.io.dicom.patient import patient_key
 
 Role = Literal["slice", "extra", "SEG", "RTSTRUCT", "other", "damaged"]
 """An extra is a picture that is no slice of a scan. Others have no pixels, as reports have not."""
@@ -45,7 +45,7 @@ class Entry:
     Attributes:
       path: for a file in a zip, that of the zip and then its own.
       archive: the zip that it is in.
-      patient: the id, or the name if an anonymiser has blanked the id.
+      patient: the id; or if that is blank, a checksum of the name, since files are named by it.
       position, orientation: as they are written.
       size: columns, rows and frames.
       is_capture: whether it is a Secondary Capture, as screenshots and some converted scans are.
@@ -137,7 +137,7 @@ def _parsed(blank: Entry, head: bytes) -> tuple[Entry, bool]:
         columns, rows = (int.from_bytes(raw[key] or b"", order) for key in ("Columns", "Rows"))
         entry = replace(
             blank,
-            patient=next(filter(is_id, map(text, ("PatientID", "PatientName"))), ""),
+            patient=patient_key(text("PatientID"), text("PatientName")),
             study=text("StudyInstanceUID"),
             date=text("StudyDate"),
             series=text("SeriesInstanceUID"),

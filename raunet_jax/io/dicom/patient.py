@@ -1,5 +1,6 @@
 """Whose a DICOM series is."""
 
+import hashlib
 import re
 
 _NO_ID = re.compile(r"[0\W_]*|n/?a|nan|none|null|unknown|removed|anon[a-z]*\W*", re.IGNORECASE)
@@ -12,3 +13,11 @@ def is_id(text: str) -> bool:
     (True, False, False)
     """
     return not _NO_ID.fullmatch(text)
+
+
+def patient_key(patient_id: str, name: str) -> str:
+    """What tells a patient from others without naming them; empty if nothing does."""
+    if is_id(patient_id):
+        return patient_id
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
+    return f"patient-{digest[:12]}" if is_id(name) else ""

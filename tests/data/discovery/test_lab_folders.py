@@ -10,6 +10,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from dicom_files import write_scan
 from etils import epath
 from PIL import Image
 from ruamel.yaml import YAML
@@ -155,13 +156,77 @@ def test_structures_are_ordered_joined_and_left_out(tmp_path):
         first(segment_order=[])
     drawn, only = truth(0, 3), {"background": [0, "*"], "kidney": "kidney"}
     np.testing.assert_array_equal(first(classes=only), drawn > 0)
+    assert (
+        first(classes={"background": 0, "both": "*"}, segment_order=[]).sum() == (drawn > 0).sum()
+    )
     joined = {"background": 0, "kidney": "kidney", "mass": "cyst_*"}
     np.testing.assert_array_equal(first(classes=joined), drawn)
     np.testing.assert_array_equal(
-        first(classes=joined, segment_order=["cyst_1", "kidney"]), drawn > 0
+        first(classes=joined, segment_order=["cyst_*", "kidney"]), drawn > 0
     )
     with pytest.raises(InputError, match=r'undeclared label values: "cyst_1"'):
         first(classes={"background": 0, "kidney": "kidney"})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"1. Spots/{who}_SP.png": lesion, "2. Bleeds/{who}_BL.png": lambda own: own == 1},
+        {"masks/PTV/{who}.png": organ, "masks/CTV/{who}.png": lambda own: own == 1},
+        {
+            "masks/hook/{who}.png": lambda own: None if own[4:7].any() else organ(own),
+            "masks/grasper/{who}.png": lambda own: organ(own) if own[4:7].any() else None,
+        },
+        {"Left_Forceps_labels/{who}.png": lesion, "Big_Forceps_labels/{who}.png": organ},
+    ],
+    ids=["own endings", "nested", "never together", "shared ending"],
+)
+def test_each_folder_is_a_structure(tmp_path, files):
+    write(tmp_path, {"images/{who}.png": None} | {f"gt/{k}": make for k, make in files.items()})
+    dataset, _, read = read_all(settings_of(describe_folder(tmp_path).data_yaml))
+    folders = {path.split("/")[-2].removesuffix("_labels") for path in files}
+    assert set(dataset.classes.names) == {"background", *folders}
+    np.testing.assert_equal([own > 0 for _, own in read], [organ(truth(n)) for n in range(6)])
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_3d_ircadb(tmp_path, zipped):
+    root = tmp_path / "data"
+    for seed in range(3):
+        drawn, top = truth(seed, 3), root / f"3Dircadb1.{seed + 1}"
+        series = {"PATIENT_DICOM": picture(seed, 3), "LABELLED_DICOM": drawn}
+        series |= {"MASKS_DICOM/liver": organ(drawn), "MASKS_DICOM/livertumor": lesion(drawn)}
+        for name, volume in series.items():
+            write_scan(top / name, volume, PatientID=f"P{seed}")
+        for folder in list(top.iterdir()) if zipped else ():
+            shutil.make_archive(folder, "zip", top, folder.name)
+            shutil.rmtree(folder)
+    settings = settings_of(describe_folder(root).data_yaml)
+    dataset, cases, read = read_all(settings)
+    assert dataset.classes.names == ("background", "liver", "livertumor")
+    np.testing.assert_equal([labels for _, labels in read], [truth(n, 3) for n in range(3)])
+    save(tmp_path / "pred/3Dircadb1.1/LABELLED_DICOM.nii.gz", truth(0, 3))
+    assert_diagonal(perfect_scores(root, settings, dataset, cases, read, tmp_path)[0], 3)
+
+
+def test_a_lone_structure_is_not_taken_for_a_label_map(tmp_path):
+    files = {"p{n}/ct.nii": None, "p{n}/masks/kidney.nii": organ, "p{n}/masks/tumour.nii": lesion}
+    write(root := tmp_path / "data", files, 3)
+    config = Config(data=settings_of(describe_folder(root).data_yaml), model={"name": "unet"})
+    save(tmp_path / "new/tumour.nii", lesion(truth(0, 3)))
+    save(tmp_path / "pred/ct.nii", 2 * (truth(0, 3) == 2))
+    scores = evaluate(tmp_path / "pred", tmp_path / "new", tmp_path / "scores", config=config)
+    assert np.array(scores.confusion)[2].tolist() == [0, 0, 96]
+
+
+def test_label_studios_prefixes_hide_no_video(tmp_path):
+    rng = np.random.default_rng(0)
+    for seed in range(12):
+        name = f"{rng.bytes(4).hex()}-video0{seed // 4}_{seed:05d}.png"
+        save(tmp_path / "images" / name, picture(seed))
+        save(tmp_path / "masks" / name, truth(seed))
+    _, cases, _ = read_all(settings_of(describe_folder(tmp_path).data_yaml))
+    assert all(case.group == case.name[9:16] for case in cases)
 
 
 def test_a_mask_for_each_structure_of_one_patient(tmp_path):

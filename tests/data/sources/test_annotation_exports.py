@@ -19,6 +19,7 @@ from raunet_jax.core.errors import InputError
 from raunet_jax.data.dataset import find_dataset
 from raunet_jax.data.discovery.annotation_readings import annotation_readings
 from raunet_jax.data.sources.annotation_export import list_annotations
+from raunet_jax.data.sources.annotation_truths import annotation_truths
 
 FORMATS = ["coco", "cvat", "labelme", "supervisely", "yolo"]
 HOOK = [("Hook", TRIANGLE)]
@@ -350,3 +351,26 @@ def test_the_config_in_the_manual(tmp_path):
     write(tmp_path / "a.json", files.coco({"a.png": shapes}))
     mask = drawn(**data | {"root": tmp_path})["a"]
     assert (mask[5, 5], mask[3, 3]) == ("instrument", "iris")
+
+
+def test_a_shape_that_the_config_leaves_out_hides_no_other(tmp_path):
+    picture(tmp_path / "img/a.png")
+    shapes = [("Hook", square(8, 8, 4)), ("Cornea", square(2, 2, 18))]
+    write(tmp_path / "ann/a.png.json", files.supervisely(shapes))
+    classes = {"background": [0, "*"], "hook": "Hook"}
+    settings = {"annotations": {}, "classes": classes, "split": {"validation": []}}
+    dataset = find_dataset(DataSettings(root=str(tmp_path), **settings))
+    assert dataset.train[0].read(dataset.classes)[1][[10, 3], [10, 3]].tolist() == [1, 0]
+
+
+def test_an_empty_file_among_annotations_is_named(tmp_path):
+    files.write_export(tmp_path, "coco")
+    (tmp_path / "instances_default.json").write_bytes(b"")
+    assert "instances_default.json: is empty" in listed(tmp_path).problems[0]
+
+
+def test_a_folder_of_yolos_labels_has_the_names_of_its_export(tmp_path):
+    write(tmp_path / "labels/val/a.txt", files.yolo([(1, TRIANGLE)]))
+    write(tmp_path / "data.yaml", "names: [Knife, Hook]")
+    (truth,) = annotation_truths(epath.Path(tmp_path / "labels/val"), DataSettings())
+    assert (truth.image, list(truth.labels.values().segments.values())) == ("a", ["Hook"])

@@ -1,4 +1,6 @@
+import re
 import shutil
+import zipfile
 
 import numpy as np
 import pydicom
@@ -105,6 +107,44 @@ def test_a_prediction_beside_the_labels_is_not_taken_for_them(root):
     write_contours(root / "a", sources, {"kidney": KIDNEY})
     write_contours(root / "b", sources, {"kidney": TUMOUR}, ManufacturerModelName="raunet-jax")
     assert cases(root, dicom={"newest": True})["ct"][-1] == 36
+    others = scan(root / "new", 2, PatientID="P2")
+    write_contours(root / "c", others, {"kidney": KIDNEY}, ManufacturerModelName="raunet-jax")
+    assert list(cases(root, dicom={"skip_unpaired": True})) == ["ct"]
+
+
+def test_a_structure_that_only_an_older_version_has_is_named(root):
+    sources = scan(root / "ct", 1)
+    write_contours(root / "a", sources, {"kidney": KIDNEY, "tumour": TUMOUR}, SeriesNumber=1)
+    write_contours(root / "b", sources, {"kidney": KIDNEY}, SeriesNumber=2)
+    (note,) = list_dicom(root, DataSettings(dicom={"newest": True})).notes
+    assert note.startswith("Passed over tumour where only an older")
+
+
+def test_no_input_is_called_by_a_patients_name(root):
+    for value, name in enumerate(["Doe^Jane", "Roe^Rick"]):
+        scan(root / "cd", value, PatientID="", PatientName=name)
+    names = [each.name for each in find_inputs(root, None, 1)]
+    assert len(set(names)) == 2
+    assert all(re.fullmatch("cd/patient-[0-9a-f]{12}", name) for name in names)
+
+
+def test_what_lies_beside_a_series_is_told_apart(root, tmp_path):
+    """Another patient's zip with the same names and sizes, a zip of papers, and a suffix."""
+    same = {f"{key}UID": "1.2.3" for key in ("StudyInstance", "SeriesInstance", "SOPInstance")}
+    scan(root / "a.dicom", 1, FrameOfReferenceUID="1.2", **same)
+    scan(tmp_path / "made/a.dicom", 2, PatientID="P2", FrameOfReferenceUID="1.2", **same)
+    shutil.make_archive(str(root / "b"), "zip", tmp_path / "made")
+    with zipfile.ZipFile(root / "papers.zip", "w", zipfile.ZIP_BZIP2) as papers:
+        papers.writestr("report.pdf", "text")
+    assert [each.name for each in find_inputs(root, None, 1)] == ["a.dicom", "b"]
+
+
+def test_a_stamp_follows_the_series_below_its_scouts(root):
+    scan(root / "p", 1, slices=1, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
+    scan(root / "p/series", 1)
+    before = io.stamp(root / "p")
+    scan(root / "p/series", 2)
+    assert io.stamp(root / "p") != before
 
 
 @pytest.mark.parametrize("lost", ["ct", "RS"])
