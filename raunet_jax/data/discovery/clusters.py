@@ -13,7 +13,7 @@ from raunet_jax.data.discovery.stray_masks import hold_labels
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.labelled_video import is_video
 from raunet_jax.data.sources.layout import Levels
-from raunet_jax.io.paths import FRAMES
+from raunet_jax.io.paths import FRAMES, VIDEOS
 
 type Cluster = dict[epath.Path, Levels]
 """Files of one depth, each with its levels below the root."""
@@ -82,13 +82,13 @@ def kinds_of(cluster: Cluster) -> Iterator[Cluster]:
                 yield part
 
 
-def sample_of(files: Cluster) -> set[epath.Path]:
+def sample_of(files: Cluster) -> Cluster:
     """Enough of `files` to tell layouts apart, chosen so that a case's files stay together.
 
     Those have their rarest number in common. Videos have no frame's number, and all stay.
     """
     if len(files) <= _SAMPLED:
-        return set(files)
+        return files
     names = {
         path: [number.lstrip("0") for number in _NUMBER.findall("/".join(levels))]
         or _PIECES.split("_".join(levels))
@@ -101,12 +101,13 @@ def sample_of(files: Cluster) -> set[epath.Path]:
         if total < _SAMPLED or len(chosen) < _MOST_KINDS:
             chosen.add(name)
             total += sizes[name]
-    return {path for path in files if rarest[path] in chosen or is_video(path)}
+    return {path: own for path, own in files.items() if rarest[path] in chosen or is_video(path)}
 
 
 def _form(path: epath.Path, levels: Levels) -> Hashable:
     """What all files of a cluster have in common."""
-    return len(levels), is_video(path), known_suffix(path) in FRAMES
+    suffix = known_suffix(path)
+    return len(levels), suffix in VIDEOS, suffix in FRAMES
 
 
 def _by_form(files: Cluster) -> list[Cluster]:

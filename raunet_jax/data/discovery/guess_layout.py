@@ -63,7 +63,7 @@ class _Trial:
         return len(self.cases), len(self.layout.images), -self.unpaired, -len(structures)
 
 
-def guess_layouts(files: Cluster, sample: set[epath.Path]) -> Iterator[Layout]:
+def guess_layouts(files: Cluster, sample: Cluster) -> Iterator[Layout]:
     """The layouts that pair many of `files`, judged by `sample`, the likeliest first."""
     for cluster in (clusters.by_words, clusters.by_format, clusters.by_content):
         if trials := _trials(*cluster(files), sample):
@@ -74,12 +74,14 @@ def guess_layouts(files: Cluster, sample: set[epath.Path]) -> Iterator[Layout]:
             return
 
 
-def _trials(images: list[Cluster], labels: list[Cluster], sample: set[epath.Path]) -> list[_Trial]:
+def _trials(images: list[Cluster], labels: list[Cluster], sample: Cluster) -> list[_Trial]:
     trials: list[_Trial] = []
-    pairs = itertools.product(_kinds(images), _kinds(labels))
+    pairs = itertools.product(_kinds(images), _kinds(labels)) if images and labels else ()
     for image, label in sorted(pairs, key=lambda pair: -min(map(len, pair))):
         of_video = is_video(next(iter(image)))
-        most = min(len(sample.intersection(each)) for each in (label, label if of_video else image))
+        most = min(
+            len(sample.keys() & each.keys()) for each in (label, label if of_video else image)
+        )
         if most >= _WORTH_LISTING * max((len(trial.cases) for trial in trials), default=0):
             found = (_best(image, label, each, sample) for each in _rewrites(image, label))
             trials += filter(None, found)
@@ -105,12 +107,12 @@ def _best(
     images: Cluster,
     labels: Cluster,
     rewrite: Rewrite,
-    sample: set[epath.Path],
+    sample: Cluster,
     *,
     from_all: bool = False,
 ) -> _Trial | None:
     """The patterns for these clusters that do best on the sample, if any finds a case."""
-    few_images, few_labels = ({p: c[p] for p in c if p in sample} for c in (images, labels))
+    few_images, few_labels = ({p: c[p] for p in sample if p in c} for c in (images, labels))
     basis = (images, labels) if from_all else (few_images, few_labels)
     files = _labelled_splits(few_images, basis[1]) | few_labels
 

@@ -33,6 +33,7 @@ _NO_CASE = re.compile(
 )
 _MOSTLY_UNLABELLED = 1 / 3
 _SOME_UNLABELLED = 5
+_NAMES_COMPARED = 10_000
 
 
 def pattern_readings(root: epath.Path, paths: Sequence[epath.Path]) -> Iterator[Candidate]:
@@ -40,9 +41,10 @@ def pattern_readings(root: epath.Path, paths: Sequence[epath.Path]) -> Iterator[
     depth = len(root.parts)
     files = {path: levels_of(path)[depth:] for path in paths if path != root}
     sample = sample_of(files)
-    few = {path: levels for path, levels in files.items() if path in sample}
     for layout in guess_layouts(files, sample):
-        yield Candidate(*(functools.partial(_reading, root, layout, own) for own in (files, few)))
+        yield Candidate(
+            *(functools.partial(_reading, root, layout, own) for own in (files, sample))
+        )
 
 
 def _reading(root: epath.Path, layout: Layout, files: Cluster) -> Reading:
@@ -148,7 +150,9 @@ def _are_groups(listing: Listing[FileCase]) -> bool:
     if all(map(is_view, folders)) or (are_sites and len(sides) > len(folders)):
         return False
     # The names may say that the folders are visits or cameras, of patients that are in several.
-    grouped = grouped_cases(replace(listing, groups=None), None)
+    cases = listing.cases[:: len(listing.cases) // _NAMES_COMPARED + 1]
+    grouped = grouped_cases(replace(listing, cases=cases, groups=None), None)
     found = {case.name: case.group for case in grouped.cases}
-    placed = {(found[case.name], case.group) for case in listing.cases}
-    return not grouped.doubt and len(placed) in (len(set(found.values())), len(folders))
+    placed = {(found[case.name], case.group) for case in cases}
+    counts = len(set(found.values())), len({case.group for case in cases})
+    return not grouped.doubt and len(placed) in counts

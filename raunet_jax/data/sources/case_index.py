@@ -20,9 +20,10 @@ class CaseIndex:
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._groups: dict[str, set[str]] = defaultdict(set)
         self._tails: dict[str, set[str]] = defaultdict(set)
+        top = "/".join([*root.parts, ""])  # `str` of a path takes several times as long.
         for case in cases:
             files = (*case.images, case.labels.path) if isinstance(case, FileCase) else ()
-            paths = [_bare(str(file).removeprefix(f"{root}/")) for file in files]
+            paths = [_bare("/".join(file.parts).removeprefix(top)) for file in files]
             for text in (case.name, *paths):
                 self._whole[text].add(case.name)
                 for tail in _tails(text):

@@ -54,7 +54,7 @@ def children(
     except OSError as error:
         raise InputError(f"{folder} cannot be listed: {error.strerror or error}.") from error
     wanted = (name for name in sorted(names) if frames or not name.lower().endswith(FRAMES))
-    inside = [epath.Path(os.path.join(place, name)) for name in wanted]
+    inside = [type(folder)(os.path.join(place, name)) for name in wanted]
     clutter = {path for path in inside if io.is_clutter(path.name)}
     if passed:
         others = (path for path in clutter if not _OWN_RECORD.search(path.name))
@@ -126,7 +126,7 @@ def _whole_volumes(folder: epath.Path) -> set[str]:
 
 def has_dicom_labels(files: Iterable[epath.Path]) -> bool:
     """Whether there is a SEG or an RTSTRUCT among what `walk` gave, or in a zip among that."""
-    for path in files:
+    for path in (path for path in files if not path.name.lower().endswith(FRAMES)):
         with contextlib.suppress(InputError):  # A damaged zip is reported when it is read.
             if dicom_mark(path) in ("SEG", "RTSTRUCT") or (
                 os.fspath(path).lower().endswith(ZIP) and any(e.is_labels for e in entries_in(path))
@@ -144,7 +144,7 @@ def known_suffix(path: epath.PathLike) -> str:
     return _suffix_of(path.name if isinstance(path, epath.Path) else os.path.basename(path))
 
 
-@functools.lru_cache(maxsize=2**17)
+@functools.lru_cache(maxsize=2**18)
 def _suffix_of(name: str) -> str:
     return suffix(name, label_suffixes())
 

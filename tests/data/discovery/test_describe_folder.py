@@ -59,7 +59,7 @@ def test_layouts_are_worked_out(touch, images, labels, others):
             root = touch(*(t.format(split=split, group=group, name=name) for t in texts))
     root = epath.Path(root)
     files = {path: levels_of(path)[len(root.parts) :] for path in walk(root)}
-    layout = next(guess_layouts(files, set(files)))
+    layout = next(guess_layouts(files, files))
     assert [p.text for p in layout.patterns] == [t.removesuffix("/.") for t in (*images, labels)]
 
 
