@@ -99,7 +99,7 @@ def arrays_in(folder):
 
 
 def test_labels_replaced_with_the_same_size_and_time_are_noticed(tmp_path, draw):
-    draw("images/a.bmp", (10, 200))
+    draw("images/a.bmp", (40, 200))
     label = draw("labels/a.bmp", (0, 1))
     data = {"root": str(tmp_path), "images": "images/{name}.bmp", "labels": "labels/{name}.bmp"}
     data |= {"classes": {"background": 0, "tool": 1}, "split": {"validation": []}}
@@ -164,7 +164,7 @@ def test_named_validation_cases_have_no_part_in_the_plan(plain, tmp_path):
 
 
 def test_the_cache_grows_with_the_classes_present(tmp_path, draw):
-    draw("images/a.png", (10, 200, 90), (32, 32))
+    draw("images/a.png", (40, 200, 90), (32, 32))
     labels = np.array(Image.open(draw("labels/a.png", (0, 149, 70), (32, 32))))
     data = {"root": str(tmp_path), "images": "images/{name}.png", "labels": "labels/{name}.png"}
     data |= {"classes": {f"c{i}": i for i in range(150)}, "background": "c0"}

@@ -185,7 +185,9 @@ def test_a_bundle_can_be_adjusted_as_its_run_can():
 )
 def test_a_bundle_keeps_only_the_words_that_tell_files_apart(images, labels, expected):
     patterns = anonymous_patterns(DataSettings(root="/lee", images=images, labels=labels).patterns)
-    assert DataSettings(**dict(patterns)).patterns.images[0] == expected
+    assert (
+        DataSettings(images=patterns.images, labels=patterns.labels).patterns.images[0] == expected
+    )
     assert "lee" not in str(patterns)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from etils import epath
 
 from raunet_jax.core.classes import LabelValue, grey_level, is_colour
-from raunet_jax.core.errors import InputError
 from raunet_jax.data.sources.folders import children
+from raunet_jax.data.sources.tables import TABLES, Rows, readings
 from raunet_jax.io.name_list_formats import SUFFIXES
 from raunet_jax.io.name_lists import read_list
 
@@ -56,11 +56,12 @@ def _spelt(names: Names, in_colour: bool) -> Names:
 
 def _readings(file: epath.Path, values: Collection[LabelValue]) -> Iterator[Names]:
     """A file of any other kind gives none."""
-    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError, InputError):
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         if file.stat().length > _LARGEST:
             return
         text = file.read_bytes().decode("utf-8-sig", errors="replace")
         yield from _of_json(json.loads(text)) if file.suffix.lower() == ".json" else _of_lines(text)
+        yield from map(_of_table, readings(text, file) if file.suffix.lower() in TABLES else ())
         listed = read_list(file, is_note=False)
         # A list without numbers may start at 0 or at 1. Only the highest value tells.
         if listed and (listed.is_numbered or len(listed.names) in values):
@@ -71,6 +72,18 @@ def _of_lines(text: str) -> Iterator[Names]:
     for regex in _LINES:
         found = filter(None, map(regex.fullmatch, map(str.strip, text.splitlines())))
         yield {_colour([int(each[c]) for c in "rgb"]): each["name"] for each in found}
+
+
+def _of_table(rows: Rows) -> Names:
+    """One with the columns `r`, `g` and `b`, and one of names, in any order."""
+    header = [title.lower() for _, cells in rows[:1] for title in cells]
+    named = [
+        title for title in header if re.search("name|class|label", title) and "id" not in title
+    ]
+    if not named or not {*"rgb"} <= {*header}:
+        return {}
+    table = (dict(zip(header, cells, strict=False)) for _, cells in rows[1:])
+    return {_colour([float(row[c]) for c in "rgb"]): row[named[0]] for row in table}
 
 
 def _of_json(data: object) -> Iterator[Names]:

@@ -375,6 +375,11 @@ ENDOVIS = [{"name": n, "color": COLOURS[i].tolist(), "classid": i} for i, n in e
         ("labels.json", json.dumps(ENDOVIS), coloured),
         ("v1/labels.json", json.dumps({"classes": ENDOVIS}), same),
         ("class_dict.csv", "name,r,g,b\nGrasper,48,112,32\nL hook,176,112,32\n", coloured),
+        (
+            "classes.csv",
+            'r;g;b;"Class";note\n48;112;32;Grasper;\n176;112;32.0;L hook;x\n',
+            coloured,
+        ),
         ("label_colors.txt", "48 112 32\tGrasper\n176 112 32\tL hook\n", coloured),
         ("class_to_color.json", '{"Grasper": [1, 1, 1], "L hook": [2, 2, 2]}', same),
         ("type_mapping.json", '{"Grasper": 1, "L hook": 2}', same),
