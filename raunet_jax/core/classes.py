@@ -32,6 +32,11 @@ def is_colour(value: LabelValue) -> bool:
     return isinstance(value, str) and re.fullmatch("#[0-9a-fA-F]{6}", value) is not None
 
 
+def is_name(value: LabelValue) -> bool:
+    """Whether a label value is the name of a segment or of a listed class."""
+    return isinstance(value, str) and not is_colour(value) and not value.isdecimal()
+
+
 def grey_level(value: LabelValue) -> int | None:
     """The level of a grey, be it a number or a colour; `None` for any other value.
 

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from raunet_jax.core.classes import IGNORE, ClassTable, LabelValue, grey_level, is_colour
+from raunet_jax.core.classes import IGNORE, ClassTable, LabelValue, grey_level, is_colour, is_name
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Geometry
 from raunet_jax.core.text import wildcard
@@ -36,7 +36,7 @@ def interpret(values: LabelValues, classes: ClassTable) -> tuple[dict[int, int],
         by_legend = _by_name(values, values.name_list, classes, meanings)
     else:
         by_legend = _by_colour(values, meanings)
-    goes_by_name = values.name_list is not None and any(map(_is_name, meanings))
+    goes_by_name = values.name_list is not None and any(map(is_name, meanings))
     if values.segments is None and not goes_by_name:
         meanings |= {v: number for number, v in _written(classes, values.geometry).items()}
     for name in (values.segments or {}).values():
@@ -83,10 +83,6 @@ def _meanings(classes: ClassTable) -> dict[LabelValue, int]:
             if isinstance(value, str) and value.isdecimal():
                 meanings.setdefault(int(value), number)
     return meanings
-
-
-def _is_name(value: LabelValue) -> bool:
-    return isinstance(value, str) and not is_colour(value) and not value.isdecimal()
 
 
 def _by_name(
@@ -153,7 +149,7 @@ def _undeclared(values: LabelValues, counts: dict[int, int], classes: ClassTable
         return InputError(f"{values.name}: {SMEARED}. It has {len(counts):,} undeclared values.")
     meanings = _meanings(classes)
     colours = any(map(is_colour, meanings))
-    names = values.legend() if values.name_list and any(map(_is_name, meanings)) else {}
+    names = values.legend() if values.name_list and any(map(is_name, meanings)) else {}
     found, lines = [], []
     for code, count in itertools.islice(counts.items(), _MOST_LISTED):
         spellings = values.spellings(code)

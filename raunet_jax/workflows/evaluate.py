@@ -13,7 +13,7 @@ from raunet_jax.config import Config, load_config
 from raunet_jax.config.data_settings import READING, DataSettings, PathPatterns
 from raunet_jax.config.load import apply_overrides
 from raunet_jax.config.score_settings import ScoreSettings
-from raunet_jax.core.classes import ClassTable
+from raunet_jax.core.classes import ClassTable, is_name
 from raunet_jax.core.errors import InputError
 from raunet_jax.core.geometry import Scan
 from raunet_jax.core.settings import Settings, listed_settings
@@ -81,8 +81,16 @@ def evaluate(
     task = apply_overrides(_task(spec, config), overrides)
     patterns, channels, settings = task.patterns, task.channels, task.scores
     passed = PassedOver()
+    has_names = task.classes and any(is_name(v) for own in task.classes.values for v in own)
+    by_name = bool(has_names) and not (patterns and patterns.labels)
     pairs = pair_predictions(
-        pred, truth, patterns, data=task.data, only_predicted=only_predicted, passed=passed
+        pred,
+        truth,
+        patterns,
+        data=task.data,
+        by_name=by_name,
+        only_predicted=only_predicted,
+        passed=passed,
     )
     for line in passed.lines():
         console.print(line)
@@ -106,9 +114,9 @@ def evaluate(
     scores = score_apart(measures, spread_over_groups(seen, groups), classes, settings)
     write_scores(scores, folder)
 
-    by_name = {pair.name: pair for pair in pairs}
+    pair_of = {pair.name: pair for pair in pairs}
     examples = (
-        _example(kind, by_name[name], sources, classes)
+        _example(kind, pair_of[name], sources, classes)
         for kind, name in notable_cases(scores).items()
     )
     facts = {"Predictions": str(pred), "Truths": str(truth)}

@@ -43,3 +43,7 @@ def test_check_train_predict_and_evaluate(raunet, tmp_path):
     raunet("predict", model="run", input=root / "video2", output="masks")
     scores = api.evaluate("masks", root / "annotations/video2.json", "scores", model="run")
     assert np.sum(scores.confusion, axis=1).tolist() == [2 * (768 - 324), 2 * 25, 2 * (324 - 25)]
+    for picture in root.rglob("*.png"):  # Flat pictures look like masks, and are still none.
+        Image.new("RGB", (files.WIDTH, files.HEIGHT), "red").save(picture)
+    raunet("predict", model="run", input=root, output="all")
+    assert np.sum(api.evaluate("all", root, "again", model="run").confusion) == 6 * 768

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from etils import epath
 
 from raunet_jax.data.discovery.name_templates import IMAGE_WORD, LABEL_WORD, marks
-from raunet_jax.data.discovery.stray_masks import hold_labels
+from raunet_jax.data.discovery.stray_masks import look_like_masks
 from raunet_jax.data.sources.folders import known_suffix
 from raunet_jax.data.sources.labelled_video import is_video
 from raunet_jax.data.sources.layout import Levels
@@ -62,7 +62,9 @@ def by_content(files: Cluster) -> Clusters:
     for key in (_folder, _name):
         kinds = _divided(stills, key)
         if len(kinds) <= _MOST_OPENED:
-            masks = {p: own for kind in kinds if hold_labels([*kind]) for p, own in kind.items()}
+            masks = {
+                p: own for kind in kinds if look_like_masks([*kind]) for p, own in kind.items()
+            }
             images += _by_form({path: own for path, own in files.items() if path not in masks})
             labels += _by_form(masks)
     return images, labels

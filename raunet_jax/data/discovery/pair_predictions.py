@@ -1,9 +1,7 @@
 """Pairing predicted masks with true ones for `evaluate`."""
 
-import dataclasses
-import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from etils import epath
@@ -11,29 +9,22 @@ from etils import epath
 from raunet_jax import io
 from raunet_jax.config.data_settings import DataSettings, PathPatterns
 from raunet_jax.core.errors import InputError, raise_problems
-from raunet_jax.core.text import normal, some
+from raunet_jax.core.text import some
+from raunet_jax.data.discovery.find_masks import NO_MASKS, predicted_masks, true_masks
 from raunet_jax.data.discovery.find_truths import (
     Truths,
-    gathered_masks,
     named_labels,
-    single_masks,
 )
-from raunet_jax.data.discovery.hidden_words import revealed
-from raunet_jax.data.discovery.roles import images_and_labels, known_layouts
-from raunet_jax.data.discovery.stray_masks import hold_labels
+from raunet_jax.data.discovery.stray_masks import look_like_masks
 from raunet_jax.data.grouped_cases import without_splits
-from raunet_jax.data.label_formats import holds_labels
 from raunet_jax.data.label_formats.label_source import LabelSource
 from raunet_jax.data.names.groups import by_names, coarsened
 from raunet_jax.data.sources.annotation_truths import annotation_truths
-from raunet_jax.data.sources.folders import bare_name, existing, walk
+from raunet_jax.data.sources.folders import existing
 from raunet_jax.data.sources.passed_over import PassedOver
 from raunet_jax.io.images import is_frame
-from raunet_jax.io.paths import is_dicom
 
-_BY_PRODUCT = re.compile(r"\.(probabilities|overlay|timeline)\.", re.IGNORECASE)
 _LISTED = 20
-_NO_MASKS = "that are no masks, or copies of them"
 _OTHER_MASKS = "that are not the labels of the data's layout"
 _NO_SETTINGS = DataSettings()
 
@@ -62,6 +53,7 @@ def pair_predictions(
     patterns: PathPatterns | None,
     *,
     data: DataSettings = _NO_SETTINGS,
+    by_name: bool = False,
     only_predicted: bool = False,
     passed: PassedOver | None = None,
 ) -> list[Pair]:
@@ -69,6 +61,7 @@ def pair_predictions(
 
     Args:
       data: chooses among the annotations or DICOM labels under the truth folder.
+      by_name: whether those count before any masks there, as for a model that learnt from such.
       passed: is told of every file that is in no pair.
 
     Raises:
@@ -78,7 +71,7 @@ def pair_predictions(
     pred_top = existing(pred_folder, "The prediction folder")
     truth_top = existing(truth_folder, "The truth folder")
     passed = passed or PassedOver()
-    predictions = _predictions(pred_top, truth_top, passed)
+    predictions = predicted_masks(pred_top, truth_top, passed)
     hint = "" if patterns else " If the names differ by the data's layout, give --model."
     if patterns and patterns.labels:
         hint = f" Labels are expected at {patterns.labels!r}; for another layout, give --config."
@@ -91,20 +84,19 @@ def pair_predictions(
         found = (annotation_truths if is_frames else dicom_truths)(truth_top, data)
         return named_labels(found, [name for name, _ in predictions]) if found else None
 
-    if (data.annotations or data.dicom) and (truths := named()):
+    if (by_name or data.annotations or data.dicom) and (truths := named()):
         return pairing.pairs(truths, passed)
     if_masks = PassedOver()
     try:
-        pairs = pairing.pairs(
-            _masks(truth_top, pred_top, patterns, predictions, if_masks), if_masks
-        )
+        masks = true_masks(truth_top, pred_top, patterns, predictions, if_masks)
+        pairs = pairing.pairs(masks, if_masks)
     except InputError:
         if truths := named():
             return pairing.pairs(truths, passed)
         raise
     # Pictures beside their annotations are named as the predictions are, too.
     files = [pair.truth.path for pair in pairs]
-    if is_frame(files[0]) and not hold_labels(files) and (truths := named()):
+    if is_frame(files[0]) and not look_like_masks(files) and (truths := named()):
         return pairing.pairs(truths, passed)
     for reason, paths in if_masks.files.items():
         passed.add(reason, paths)
@@ -129,7 +121,7 @@ class _Pairing:
             found = truths.find(name)
             # `--per-structure` writes each mask a second time, in parts.
             if not found and name.rpartition("." if is_frame(path) else "/")[0] in names:
-                passed.add(_NO_MASKS, [path])
+                passed.add(NO_MASKS, [path])
                 continue
             found = [truth for truth in found if truth not in others] or found
             if found and others.get(found[0]):
@@ -191,72 +183,3 @@ def _grouped(found: Sequence[tuple[str, epath.Path, str]], truths: Truths) -> li
         Pair(name, groups[name], prediction, truths.labels[truth], named_group=name in given)
         for name, prediction, truth in found
     ]
-
-
-def _predictions(
-    top: epath.Path, other: epath.Path, passed: PassedOver
-) -> list[tuple[str, epath.Path]]:
-    masks = _mask_files(_files(top, other, passed), top, passed)
-    # `--planning` writes each mask a second time, for Slicer.
-    copies = {p.with_name(p.name.removesuffix(".nii.gz") + ".seg.nrrd") for p in masks}
-    predictions = [path for path in masks if io.kind(path) and path not in copies]
-    passed.add(_NO_MASKS, set(masks) - set(predictions))
-    return [(normal(bare_name(path, top)), path) for path in predictions]
-
-
-def _masks(
-    top: epath.Path,
-    other: epath.Path,
-    patterns: PathPatterns | None,
-    predictions: Sequence[tuple[str, epath.Path]],
-    passed: PassedOver,
-) -> Truths:
-    """The truths under `top` that are masks."""
-    files = _files(top, other, passed)
-    layouts = known_layouts(revealed(patterns, [*files, *(path for _, path in predictions)]))
-    names, own = [name for name, _ in predictions], layouts[0]
-    if not (truths := gathered_masks(files, top, own, names)):
-        series = {p for p in files if patterns and is_dicom(p) and own.role(p)[0] is own.label}
-        masks = _mask_files(files, top, passed, series)
-        images, _ = images_and_labels(masks, layouts)
-        passed.add("that are images", images)
-        # A structure's mask must not be taken for a label map.
-        plain = [layout for layout in layouts if not layout.has_structures]
-        truths = single_masks([path for path in masks if path not in images], top, plain)
-    if not (patterns and patterns.labels):
-        return truths
-    # `predict` also segments what lies beside a layout's images, such as those of the other eye.
-    fitting = {name for name in names if own.images[0].match(name.split("/")) is not None}
-    is_layout = any(map(truths.find, fitting))
-
-    def needs_truth(name: str) -> bool:
-        is_beside = is_layout and name not in fitting and len(own.images) == 1
-        return truths.needs_truth(name) and not (is_beside or patterns.partly_labelled)
-
-    return dataclasses.replace(truths, needs_truth=needs_truth)
-
-
-def _files(top: epath.Path, other: epath.Path, passed: PassedOver) -> list[epath.Path]:
-    """Those under `top`, less those of the `other` folder if that lies within it."""
-    nested = other != top and other.is_relative_to(top)
-    return [path for path in walk(top, passed) if not (nested and path.is_relative_to(other))]
-
-
-def _mask_files(
-    files: list[epath.Path],
-    top: epath.Path,
-    passed: PassedOver,
-    series: Collection[epath.Path] = (),
-) -> list[epath.Path]:
-    """A DICOM series is an image, unless it is among `series`."""
-    masks = [
-        path
-        for path in files
-        if holds_labels(path) and not _BY_PRODUCT.search(path.name)
-        if path in series or not (io.kind(path) and is_dicom(path))
-    ]
-    scored = {path for path in files if ".probabilities." in path.name.lower()}
-    passed.add(_NO_MASKS, set(files) - set(masks) - scored)
-    if not masks:
-        raise InputError(f"{top} holds no masks: no PNG, NIfTI, NRRD or other label file.")
-    return masks

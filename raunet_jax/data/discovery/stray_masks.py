@@ -55,7 +55,7 @@ def stray_masks(
             suspects["folder", own[-2:-1]].append(path)
         elif images:
             suspects["other", own[-2:-1], re.sub(r"\d+", "0", own[-1])].append(path)
-    held = {path for alike in suspects.values() if hold_labels(alike) for path in alike}
+    held = {path for alike in suspects.values() if look_like_masks(alike) for path in alike}
     # If nothing is left, they were not masks beside images, but images of few colours.
     return masks | held if levels.keys() - masks - held else masks
 
@@ -75,7 +75,7 @@ def _place(levels: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def hold_labels(files: Sequence[epath.Path]) -> bool:
+def look_like_masks(files: Sequence[epath.Path]) -> bool:
     """Whether a few files from among `files` are all made of large patches of few values."""
     return all(map(_is_patchy, dict.fromkeys(files[i] for i in (0, len(files) // 2, -1))))
 
